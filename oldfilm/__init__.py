@@ -1,0 +1,1 @@
+"""Restore a film scan unattended, check the result, and archive it."""

@@ -1,0 +1,1 @@
+"""Colour, motion, cuts and flicker: arrays in, arrays out."""

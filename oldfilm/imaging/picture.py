@@ -1,0 +1,49 @@
+"""What a frame's code values mean."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The geometry and encoding of a reel's frames.
+
+    A native frame is an array `(y, x, channel)` of unscaled code values (0 to 1023 at 10 bits),
+    top row first. Its channels are grey, RGB or YUV, then alpha if there is one. Subsampled chroma
+    is repeated over its block, so every channel has the frame's size and nothing is lost.
+    """
+
+    width: int
+    height: int
+    model: Literal["grey", "rgb", "yuv"]
+    bit_depth: int
+    pixel_format: str
+    """FFmpeg's name for the layout that the scan decodes to."""
+    alpha: bool = False
+    chroma_block: tuple[int, int] = (1, 1)
+    """Rows and columns that share a chroma sample: (2, 2) for 4:2:0, (1, 2) for 4:2:2."""
+    range: Literal["full", "limited", "unspecified"] = "unspecified"
+    """Unspecified is read as limited for YUV, and as full otherwise."""
+    matrix: str = "unspecified"
+    """FFmpeg's name (bt709, smpte170m, bt2020nc...), as are `primaries` and `transfer`."""
+    primaries: str = "unspecified"
+    transfer: str = "unspecified"
+    """Also `printing-density` or `logarithmic`, from a DPX header."""
+
+    @property
+    def colours(self) -> int:
+        return 1 if self.model == "grey" else 3
+
+    @property
+    def channels(self) -> int:
+        return self.colours + self.alpha
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype("u1" if self.bit_depth <= 8 else "<u2")
