@@ -1,0 +1,91 @@
+"""What a file states about its picture, and the checks that every format shares."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from oldfilm.errors import ScanError
+from oldfilm.imaging.picture import Picture
+
+MAX_SIDE = 16384
+MAX_PIXELS = 16384 * 8192
+
+
+@dataclass(frozen=True)
+class Header:
+    """`ScanInfo` explains the fields that share its names."""
+
+    picture: Picture
+    rate: Fraction | float | None = None
+    """As stated, which may be junk."""
+    sample_aspect: tuple[int, int] | None = None
+    field_order: str = "unknown"
+    chroma_location: str = "unspecified"
+    display_matrix: tuple[int, ...] | None = None
+    timecode: str | None = None
+
+
+def damaged(path: Path, cause: str) -> ScanError:
+    return ScanError(f"{path} is damaged ({cause}): copy it again from its source.")
+
+
+def cut_short(path: Path) -> ScanError:
+    return ScanError(f"{path} is cut short: let the copy finish, or copy it again from its source.")
+
+
+def unsupported(path: Path, what: str) -> ScanError:
+    return ScanError(
+        f"{path} has {what}, which oldfilm cannot carry unharmed: "
+        "convert a copy to grey or RGB of 8 to 16 bits."
+    )
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Turn the file system's refusals into a ScanError."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise ScanError(f"{path} does not exist: check the path.") from error
+    except OSError as error:
+        raise ScanError(
+            f"{path} cannot be read ({error.strerror}): check its permissions and its disk."
+        ) from error
+
+
+def file_size(path: Path) -> int:
+    """The size of an ordinary file that has something in it."""
+    with readable(path):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ScanError(f"{path} is not an ordinary file: give a video or a folder of frames.")
+    if not status.st_size:
+        raise ScanError(f"{path} is empty: let the copy finish, or copy it again from its source.")
+    return status.st_size
+
+
+def check_dimensions(path: Path, width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise damaged(path, "it states no usable picture size")
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise ScanError(
+            f"{path} states a {width}x{height} picture, past the limit of {MAX_SIDE} a side and "
+            f"{MAX_PIXELS // 10**6} megapixels: check the file, or scan at a smaller size."
+        )
+
+
+def outline(picture: Picture) -> str:
+    """What every frame of a reel must have in common, in words."""
+    alpha = " with alpha" if picture.alpha else ""
+    return f"{picture.width}x{picture.height} {picture.bit_depth}-bit {picture.model}{alpha}"
+
+
+def check_unchanged(where: Path | str, found: str, first: str) -> None:
+    if found != first:
+        raise ScanError(
+            f"{where} is {found}, but the reel starts as {first}: "
+            "replace the frame, or split the reel where it changes."
+        )

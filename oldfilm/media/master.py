@@ -1,0 +1,114 @@
+"""The lossless master: FFV1 version 3 (RFC 9043)."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.picture import Picture
+from oldfilm.media import encoding, matroska, pixels
+from oldfilm.media.container import open_output
+from oldfilm.media.header import outline
+from oldfilm.media.video import MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
+from oldfilm.schemas.scan import ScanInfo
+
+_OPTIONS = {"level": "3", "g": "1", "slicecrc": "1", "coder": "1", "context": "1"}
+# Archives ask for 24. Frames past 8K need more, and tiny or oddly subsampled ones another grid.
+_SLICES = (24, 30, 20, 16, 12, 9, 6, 4, 64, 144, 2, 1)
+
+
+def _stored(picture: Picture) -> Picture:
+    """FFV1 has grey with alpha only at 8 bits, so deeper frames are kept as RGBA."""
+    if picture.model == "grey" and picture.alpha and picture.bit_depth > 8:
+        return replace(picture, model="rgb")
+    return picture
+
+
+def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
+    """The encoder's settings, with the first count of slices that it accepts for this picture."""
+    for slices in _SLICES:
+        options = _OPTIONS | {"slices": str(slices)}
+        encoder = av.CodecContext.create("ffv1", "w")
+        assert isinstance(encoder, av.VideoCodecContext)
+        encoder.width, encoder.height = picture.width, picture.height
+        encoder.options, encoder.thread_count = dict(options), 1
+        try:
+            encoder.pix_fmt = pixels.layout_for(_stored(picture))
+            encoder.open()
+        except (av.FFmpegError, ValueError):
+            continue
+        return options
+    raise OldfilmError(
+        f"{target} cannot be written, because FFV1 version 3 does not hold {outline(picture)} "
+        "frames: write a folder of frames."
+    )
+
+
+def write_ffv1(
+    target: Path, format: str, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
+) -> None:
+    rate = encoding.frame_rate(target, info)
+    picture, stored = info.picture, _stored(info.picture)
+    options = ffv1_options(target, picture)
+    arrays = (pixels.check_native(array, picture) for array in frames)
+    tags = {RATE_TAG: str(rate)}
+    if stored != picture:
+        arrays = (array[..., [0, 0, 0, 1]] for array in arrays)
+        tags[MODEL_TAG] = picture.model
+    if picture.transfer not in ("unspecified", *pixels.TRANSFERS.values()):
+        tags[TRANSFER_TAG] = picture.transfer
+    if info.timecode:
+        tags["timecode"] = info.timecode
+    # PyAV cannot set the aspect that FFmpeg's Matroska muxer looks at.
+    aspect = info.sample_aspect if format == "matroska" else None
+    if aspect:
+        tags["title"] = matroska.ROOM
+
+    with open_output(target, format) as output:
+        stream = encoding.add_picture(output, "ffv1", options, stored, info)
+        stream.metadata.update(tags)
+        converted = map(encoding.converter(stored, stored, info), arrays)
+        encoding.mux_with_sound(output, encoding.encode(stream, converted, info), sounds)
+    if aspect:
+        shape = Fraction(*aspect) * picture.width / picture.height
+        display = {
+            matroska.DISPLAY_WIDTH: shape.numerator,
+            matroska.DISPLAY_HEIGHT: shape.denominator,
+            matroska.DISPLAY_UNIT: matroska.AS_RATIO,
+        }
+        matroska.amend_track(target, 0, display)
+
+
+def write_master(
+    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, sound: Path | None
+) -> None:
+    """Write native frames as FFV1 in Matroska, with the tracks that `extract_sound` copied."""
+    write_ffv1(target, "matroska", frames, info, [sound] if sound else [])
+
+
+def read_back(master: Path, framemd5: Path) -> Iterator[np.ndarray]:
+    """Yield the master's native frames, and list their hashes as FFmpeg's framemd5 does."""
+    with Video(master) as video, framemd5.open("w", encoding="ascii", newline="\n") as listing:
+        header = video.header
+        period = 1 / Fraction(header.rate or 1)
+        across, down = header.sample_aspect or (0, 1)
+        listing.write(
+            "#format: frame checksums\n#version: 2\n#hash: MD5\n"
+            f"#tb 0: {period.numerator}/{period.denominator}\n"
+            "#media_type 0: video\n#codec_id 0: rawvideo\n"
+            f"#dimensions 0: {header.picture.width}x{header.picture.height}\n"
+            f"#sar 0: {across}/{down}\n"
+            "#stream#, dts,        pts, duration,     size, hash\n"
+        )
+        for index, frame in enumerate(video.frames(), round(video.first.time / period)):
+            digest, size = hashlib.md5(usedforsecurity=False), 0
+            for plane in pixels.planes(frame):
+                digest.update(np.ascontiguousarray(plane).data)
+                size += plane.nbytes
+            listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {digest.hexdigest()}\n")
+            yield video.native(frame)

@@ -1,0 +1,102 @@
+"""The few Matroska track fields (RFC 9559) that PyAV can neither read nor set."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.stream import Stream
+
+SEGMENT, TRACKS, TRACK_ENTRY, NAME, VOID, CRC = 0x18538067, 0x1654AE6B, 0xAE, 0x536E, 0xEC, 0xBF
+VIDEO, COLOUR, CODEC_DELAY = 0xE0, 0x55B0, 0x56AA
+DISPLAY_WIDTH, DISPLAY_HEIGHT, DISPLAY_UNIT = 0x54B0, 0x54BA, 0x54B2
+CHROMA_SITING_ACROSS, CHROMA_SITING_DOWN = 0x55B7, 0x55B8
+AS_RATIO = 3
+"""The display unit in which width and height give only a shape."""
+
+ROOM = " " * 64
+"""Appended to a track's title to reserve the bytes that `amend_track` needs."""
+
+
+def _number(file: BinaryIO) -> tuple[int, int]:
+    """A variable-length integer with its length marker still on, and that marker."""
+    first = file.read(1)
+    length = 9 - int.from_bytes(first).bit_length()
+    return int.from_bytes(first + file.read(length - 1)), 1 << 7 * length
+
+
+def elements(file: BinaryIO) -> Iterator[tuple[int, int | None]]:
+    """Each element's ID and size (None if unknown), with the file placed at its content."""
+    while identifier := _number(file)[0]:
+        coded, marker = _number(file)
+        size, start = coded ^ marker, file.tell()
+        yield identifier, None if size == marker - 1 else size
+        file.seek(start + size)
+
+
+def _children(content: bytes) -> list[tuple[int, bytes]]:
+    file = io.BytesIO(content)
+    return [(identifier, file.read(size or 0)) for identifier, size in elements(file)]
+
+
+def _element(identifier: int, content: bytes, size_length: int = 0) -> bytes:
+    length = size_length or (len(content) + 1).bit_length() // 7 + 1
+    size = (1 << 7 * length | len(content)).to_bytes(length)
+    return identifier.to_bytes((identifier.bit_length() + 7) // 8) + size + content
+
+
+def _tracks(file: BinaryIO) -> bytes:
+    for wanted in SEGMENT, TRACKS:
+        size = next(size for identifier, size in elements(file) if identifier == wanted)
+    return file.read(size or 0)
+
+
+def track_fields(stream: Stream) -> dict[int, int]:
+    """The integer fields of the track that FFmpeg would write for a copy of this stream.
+
+    Raises ValueError if Matroska cannot hold its codec.
+    """
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as container:
+        container.add_stream_from_template(stream, opaque=True)
+        container.start_encoding()
+    file.seek(0)
+    fields, pending = {}, _children(_tracks(file))
+    while pending:
+        identifier, content = pending.pop()
+        if identifier in (TRACK_ENTRY, VIDEO, COLOUR):
+            pending += _children(content)
+        else:
+            fields[identifier] = int.from_bytes(content)
+    return fields
+
+
+def _with_fields(content: bytes, fields: dict[int, int]) -> bytes:
+    kept = (_element(*child) for child in _children(content) if child[0] not in fields)
+    added = (_element(identifier, value.to_bytes(8)) for identifier, value in fields.items())
+    return b"".join((*kept, *added))
+
+
+def _amended(entry: bytes, fields: dict[int, int]) -> bytes:
+    """A track entry of the same length, with the fields in the place of the title's `ROOM`."""
+    children = dict(_children(entry))
+    children.pop(VOID, None)
+    if title := children.pop(NAME).removesuffix(ROOM.encode()):
+        children[NAME] = title
+    if VIDEO in children:
+        children[VIDEO], fields = _with_fields(children[VIDEO], fields), {}
+    content = _with_fields(b"".join(_element(*child) for child in children.items()), fields)
+    return content + _element(VOID, bytes(len(entry) - len(content) - 3), size_length=2)
+
+
+def amend_track(path: Path, index: int, fields: dict[int, int]) -> None:
+    """Set integer fields of a sound track, or of a video track's picture, in a closed file."""
+    with path.open("r+b") as file:
+        tracks = _tracks(file)
+        entry = [content for kind, content in _children(tracks) if kind == TRACK_ENTRY][index]
+        # FFmpeg opens the element with a six-byte CRC-32 of the rest.
+        rest = tracks[6:].replace(entry, _amended(entry, fields))
+        file.seek(-len(tracks), io.SEEK_CUR)
+        file.write(_element(CRC, zlib.crc32(rest).to_bytes(4, "little")) + rest)

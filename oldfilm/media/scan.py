@@ -1,0 +1,75 @@
+"""Opening a scan of any kind."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from oldfilm.media import sequence, sound
+from oldfilm.media.header import check_unchanged, outline
+from oldfilm.media.listing import SOUND, list_reel
+from oldfilm.media.video import Video
+from oldfilm.schemas.scan import FASTEST, SLOWEST, ScanInfo, parse_rate
+
+
+@dataclass(frozen=True)
+class Scan:
+    path: Path
+    name: str
+    """The default name of the reel."""
+    info: ScanInfo
+    files: list[Path]
+    """The video, or the frames in order."""
+    sidecars: list[Path]
+    """Other files of the reel, to be copied unchanged. No two have the same name."""
+    expected_frames: int | None
+    """Exact for a sequence, and an estimate for video."""
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """Native frames, as `Picture` defines them. Damage raises ScanError when it is reached."""
+        if self.info.kind == "sequence":
+            yield from sequence.read_all(self.files, self.info.picture)
+            return
+        with Video(self.path) as video:
+            check_unchanged(self.path, outline(video.header.picture), outline(self.info.picture))
+            yield from map(video.native, video.frames())
+
+
+def open_scan(path: Path, *, alone: bool = False) -> Scan:
+    """List a scan, check its headers and decode its first frame.
+
+    `path` is a video, a folder of frames, or one frame, which stands for its sequence. With
+    `alone`, a file is opened without its sequence or sidecars.
+    """
+    listing = list_reel(path, alone=alone)
+    if listing.is_video:
+        with Video(path) as video:
+            header, expected = video.header, video.expected_frames
+            tracks = sound.embedded_tracks(path, video.container)
+            start = sound.picture_start(video.container)
+    else:
+        header, expected = sequence.read_first(listing.files)[1], len(listing.files)
+        tracks, start = [], 0.0
+    for sidecar in listing.sidecars:
+        if sidecar.suffix.lower() in SOUND:
+            tracks += sound.sidecar_tracks(sidecar)
+    stated = {name: value for name, value in vars(header).items() if name != "rate"}
+    info = ScanInfo(
+        kind="video" if listing.is_video else "sequence",
+        fps=_believable(header.rate),
+        sound=tuple(tracks),
+        picture_start=start,
+        **stated,
+    )
+    return Scan(path, listing.name, info, listing.files, listing.sidecars, expected)
+
+
+def _believable(rate: Fraction | float | None) -> Fraction | None:
+    if rate is None or not SLOWEST <= rate <= FASTEST:
+        return None
+    if isinstance(rate, Fraction):
+        return rate
+    # DPX holds a 32-bit float, and writers that have no rate to state put 1.
+    return parse_rate(f"{rate:.3f}") if rate > 1 else None

@@ -1,0 +1,69 @@
+"""What is known about a scan besides its pixels."""
+
+import re
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
+
+from oldfilm.imaging.picture import Picture
+
+SLOWEST, FASTEST = 1, 300
+NTSC_RATES = tuple(Fraction(1000 * whole, 1001) for whole in (18, 24, 30, 48, 60, 120))
+
+
+def parse_rate(text: str | float | Fraction) -> Fraction:
+    """Read frames per second: 18, 16.67, 30000/1001, or 23.976 meaning 24000/1001."""
+    spelling = str(text).strip().replace(",", ".")
+    if not re.fullmatch(r"\d{1,12}(\.\d{1,20}|/0*[1-9]\d{0,11})?", spelling):
+        raise ValueError(f"'{text}' is not a frame rate: give one like 18, 23.976 or 30000/1001.")
+    rate = Fraction(spelling)
+    if not SLOWEST <= rate <= FASTEST:
+        raise ValueError(f"{text} is not a usable frame rate: give {SLOWEST} to {FASTEST}.")
+    if "." in spelling:
+        rate = next((ntsc for ntsc in NTSC_RATES if abs(ntsc - rate) < 0.005), rate)
+    # FFmpeg holds both terms in 32 bits.
+    return rate.limit_denominator(1_000_000)
+
+
+Rate = Annotated[
+    Fraction,
+    PlainValidator(parse_rate),
+    PlainSerializer(str, return_type=str),
+    WithJsonSchema({"type": "string", "examples": ["18", "24000/1001"]}),
+]
+
+
+class SoundTrack(BaseModel):
+    """A track inside the video, or a sound file that lies beside the picture."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    codec: str
+    sample_rate: int
+    channels: int
+    seconds: float
+    sidecar: bool
+
+
+class ScanInfo(BaseModel):
+    """Everything needed to write a scan's frames out as they came in."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["video", "sequence"]
+    picture: Picture
+    fps: Rate | None = None
+    sound: tuple[SoundTrack, ...] = ()
+    sample_aspect: tuple[int, int] | None = None
+    """A pixel's width and height."""
+    field_order: Literal["unknown", "progressive", "tt", "bb", "tb", "bt"] = "unknown"
+    """FFmpeg's name, as is `chroma_location`."""
+    chroma_location: str = "unspecified"
+    display_matrix: tuple[int, ...] | None = None
+    """FFmpeg's nine integers for rotating and mirroring on display. Frames stay as stored."""
+    timecode: str | None = None
+    """Of the first frame."""
+    picture_start: float = 0.0
+    """Seconds by which the first frame follows the start of the embedded sound."""
