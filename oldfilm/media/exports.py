@@ -17,7 +17,8 @@ from oldfilm.media.scan import Scan
 from oldfilm.media.summary import describe
 from oldfilm.schemas.scan import ScanInfo
 
-_FFV1_FORMATS = {".mkv": "matroska", ".mov": "mov", ".avi": "avi"}
+_FFV1_FORMATS = {".mkv": "matroska", ".avi": "avi"}
+_H264_FORMATS = {".mp4": "mp4", ".mov": "mov"}
 _PCM = ("pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le")
 _SOUND_CODECS = {
     ".mp4": ("aac", "mp3", "mp2", "ac3", "eac3", "alac", "opus", "flac"),
@@ -32,7 +33,7 @@ def check_export(out: Path, scan: Scan, info: ScanInfo) -> None:
     suffix = out.suffix.lower()
     if not suffix:
         return
-    if suffix not in (*_FFV1_FORMATS, ".mp4", *sequence.FORMATS):
+    if suffix not in (*_FFV1_FORMATS, *_H264_FORMATS, *sequence.FORMATS):
         raise OldfilmError(
             f"{out} is not a kind of file that oldfilm writes: end the name in .mkv, .mov, .avi, "
             ".mp4, .png, .tif or .dpx, or leave the extension off for a folder of frames."
@@ -57,9 +58,11 @@ def _loss(suffix: str, scan: Scan, info: ScanInfo) -> str | None:
         frames = describe(scan.path)["frames"] if info.kind == "video" else len(scan.files)
         if frames > 1:
             return f"the {frames} frames"
-    if suffix == ".mp4" and picture.bit_depth > 10:
+    if suffix in _H264_FORMATS and picture.bit_depth > 10:
         return f"the {picture.bit_depth}-bit depth"
-    if picture.alpha and (suffix == ".mp4" or (suffix == ".dpx" and picture.model == "grey")):
+    if picture.alpha and (
+        suffix in _H264_FORMATS or (suffix == ".dpx" and picture.model == "grey")
+    ):
         return "the alpha channel"
     anamorphic = info.sample_aspect and len(set(info.sample_aspect)) > 1
     if suffix == ".avi" and (anamorphic or info.display_matrix or info.picture_start):
@@ -81,8 +84,8 @@ def export(
     sounds += [path for path in scan.sidecars if path.suffix.lower() in SOUND]
     if suffix in _FFV1_FORMATS:
         write_ffv1(out, _FFV1_FORMATS[suffix], frames, info, sounds)
-    elif suffix == ".mp4":
-        write_h264(out, frames, info, sounds)
+    elif suffix in _H264_FORMATS:
+        write_h264(out, _H264_FORMATS[suffix], frames, info, sounds)
     elif suffix:
         source = scan.files[0]
         alike = sequence.FORMATS.get(source.suffix.lower()) == sequence.FORMATS[suffix]

@@ -1,4 +1,4 @@
-"""H.264 in MP4: the viewing copy, and exports at the scan's own size and depth."""
+"""H.264: the viewing copy, and exports at the scan's own size and depth."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -42,7 +42,7 @@ def write_viewing_copy(
 
 
 def write_h264(
-    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
+    target: Path, format: str, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
 ) -> None:
     """Write frames of up to 10 bits at high quality, with no less chroma than they have."""
     picture = info.picture
@@ -50,7 +50,7 @@ def write_h264(
     if block not in ((2, 2), (1, 2)) or picture.height % block[0] or picture.width % block[1]:
         block = (1, 1)
     coded = _as_yuv(picture, 8 if picture.bit_depth == 8 else 10, block)
-    with open_output(target, "mp4", movflags="+faststart") as output:
+    with open_output(target, format, movflags="+faststart") as output:
         coded_packets = _encode_picture(
             output, frames, info, coded, {"preset": "fast", "crf": "12"}
         )

@@ -33,7 +33,9 @@ def list_reel(path: Path, *, alone: bool = False) -> Listing:
     with readable(path):
         path.stat()
     if path.is_dir():
-        return _list_folder(path)
+        # As FILM_01/FILM_01_DPX is.
+        above = _wrapping(path)
+        return _list_folder(above if above and _real(path).name.startswith(above.name) else path)
     _refuse_unread([path])
     is_video = _suffix(path) not in FORMATS
     if alone:
@@ -62,6 +64,11 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
         )
     files = [folder / name for name, is_folder in entries if not is_folder]
     return files, [folder / name for name, is_folder in entries if is_folder]
+
+
+def _entries_above(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The same for a folder above the scan, which its owner need not let us list."""
+    return _entries(folder) if os.access(folder, os.R_OK) else ([], [])
 
 
 def _refuse_unread(files: list[Path]) -> None:
@@ -110,7 +117,7 @@ def _in_order(frames: Numbered) -> list[Path]:
 
 def _named_after(stem: str, folder: Path) -> list[Path]:
     """Sound and subtitles such as `reel.wav` and `reel_deu.srt` that no other reel has claim to."""
-    files, folders = _entries(folder)
+    files, folders = _entries_above(folder)
     reels = {stem, *(path.name for path in folders)}
     reels.update(path.stem for path in files if _suffix(path) in _VIDEO)
 
@@ -162,8 +169,13 @@ def _list_around(frame: Path) -> Listing:
         name = frame.stem if len(own) == 1 else unnumbered
         name = name or _real(frame.parent).name
         return Listing(name, False, files, _named_after(name, frame.parent))
-    above = _real(_real(frame.parent).parent)
-    files, folders = _entries(above)
+    return _list_folder(_wrapping(frame.parent) or frame.parent)
+
+
+def _wrapping(folder: Path) -> Path | None:
+    """The folder above, if it holds this one and sound, and no other picture."""
+    above = _real(_real(folder).parent)
+    files, folders = _entries_above(above)
     suffixes = {_suffix(path) for path in files}
     wraps_reel = len(folders) == 1 and suffixes & SOUND and not suffixes & {*_VIDEO, *FORMATS}
-    return _list_folder(above if wraps_reel else frame.parent)
+    return above if wraps_reel else None

@@ -13,7 +13,7 @@ from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.media import encoding, matroska, pixels
 from oldfilm.media.container import open_output
-from oldfilm.media.header import outline
+from oldfilm.media.header import Header, outline
 from oldfilm.media.video import MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
 from oldfilm.schemas.scan import ScanInfo
 
@@ -91,24 +91,33 @@ def write_master(
     write_ffv1(target, "matroska", frames, info, [sound] if sound else [])
 
 
+def _as_displayed(plane: np.ndarray, header: Header) -> np.ndarray:
+    """Turn a plane as the `ffmpeg` command does, wherever that only rearranges its samples."""
+    a, b, _, c, d, *_ = header.display_matrix or (1, 0, 0, 0, 1)
+    if not (a or d) and len(set(header.picture.chroma_block)) == 1:
+        return plane.swapaxes(0, 1)[:: np.sign(b) or 1, :: np.sign(c) or 1]
+    return plane if b or c else plane[:: np.sign(d) or 1, :: np.sign(a) or 1]
+
+
 def read_back(master: Path, framemd5: Path) -> Iterator[np.ndarray]:
     """Yield the master's native frames, and list their hashes as FFmpeg's framemd5 does."""
     with Video(master) as video, framemd5.open("w", encoding="ascii", newline="\n") as listing:
         header = video.header
         period = 1 / Fraction(header.rate or 1)
         across, down = header.sample_aspect or (0, 1)
+        height, width, _ = _as_displayed(pixels.planes(video.first)[0], header).shape
         listing.write(
             "#format: frame checksums\n#version: 2\n#hash: MD5\n"
             f"#tb 0: {period.numerator}/{period.denominator}\n"
             "#media_type 0: video\n#codec_id 0: rawvideo\n"
-            f"#dimensions 0: {header.picture.width}x{header.picture.height}\n"
+            f"#dimensions 0: {width}x{height}\n"
             f"#sar 0: {across}/{down}\n"
             "#stream#, dts,        pts, duration,     size, hash\n"
         )
         for index, frame in enumerate(video.frames(), round(video.first.time / period)):
             digest, size = hashlib.md5(usedforsecurity=False), 0
             for plane in pixels.planes(frame):
-                digest.update(np.ascontiguousarray(plane).data)
+                digest.update(np.ascontiguousarray(_as_displayed(plane, header)).data)
                 size += plane.nbytes
             listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {digest.hexdigest()}\n")
             yield video.native(frame)

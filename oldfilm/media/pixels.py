@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -43,11 +43,16 @@ _REARRANGED = {
 }
 
 
+def _samples(plane: Any, dtype: np.dtype | str) -> np.ndarray:
+    """PyAV's type stubs do not say that a plane is a buffer."""
+    return np.frombuffer(plane, dtype)
+
+
 def plain(frame: av.VideoFrame, path: Path) -> av.VideoFrame:
     """The frame in a layout that `to_array` reads, or a refusal."""
     name = frame.format.name
     if name == "pal8":
-        opaque = (np.frombuffer(frame.planes[1], "u4") >> 24 == 255).all()
+        opaque = (_samples(frame.planes[1], "u4") >> 24 == 255).all()
         return frame.reformat(format="rgb24" if opaque else "rgba")
     if name in _REARRANGED:
         return frame.reformat(format=_REARRANGED[name])
@@ -102,7 +107,7 @@ def planes(frame: av.VideoFrame) -> list[np.ndarray]:
     samples = len(packed[1]) if packed else 1
     views = []
     for plane in frame.planes:
-        rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)
+        rows = _samples(plane, dtype).reshape(plane.height, -1)
         # Some decoders store the picture bottom row first, with a negative stride.
         rows = rows[:: 1 if plane.line_size > 0 else -1, : plane.width * samples]
         views.append(rows.reshape(plane.height, plane.width, samples))

@@ -48,7 +48,7 @@ def open_scan(path: Path, *, alone: bool = False) -> Scan:
         with Video(path) as video:
             header, expected = video.header, video.expected_frames
             tracks = sound.embedded_tracks(path, video.container)
-            start = sound.picture_start(video.container)
+            start = sound.picture_start(video.container) + (video.lead_in if tracks else 0)
     else:
         header, expected = sequence.read_first(listing.files)[1], len(listing.files)
         tracks, start = [], 0.0

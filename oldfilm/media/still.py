@@ -35,6 +35,8 @@ def decode(codec: str, content: bytes, path: Path) -> av.VideoFrame:
     # Decoders may read a few bytes past the end, and only a packet made by size is padded.
     packet = av.Packet(len(content))
     packet.update(content)
+    # Or a reused PNG decoder adds the picture to the one before.
+    packet.is_keyframe = True
     with watched(path):
         frames = cast(av.VideoCodecContext, decoder).decode(packet)
     if len(frames) != 1 or frames[0].is_corrupt:

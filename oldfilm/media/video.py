@@ -51,6 +51,7 @@ class Video:
                 raise damaged(path, "it holds no frame")
             self.first = first
             self.header = self._header()
+            self.lead_in = self._lead_in()
         except BaseException:
             self.container.close()
             raise
@@ -64,7 +65,9 @@ class Video:
     @property
     def expected_frames(self) -> int | None:
         length = stated_seconds(self.container, self.stream)
-        return round(length * (self.header.rate or 0)) or self.stream.frames or None
+        return (
+            round((length - self.lead_in) * (self.header.rate or 0)) or self.stream.frames or None
+        )
 
     def frames(self) -> Iterator[av.VideoFrame]:
         """Every frame, provided that they come at the header's rate and none is missing."""
@@ -76,7 +79,8 @@ class Video:
             check_unchanged(where, _outline(frame), _outline(self.first))
             time = self._time(frame)
             if rate and time is not None and start is not None:
-                before, drift = drift, (time - start) * rate - index
+                held = self.lead_in if index else 0
+                before, drift = drift, (time - start - held) * rate - index
                 if abs(drift - before) > 0.55 or abs(drift) > 1:
                     raise ScanError(
                         f"{self.path} has a variable frame rate or has lost frames (frame {index} "
@@ -85,7 +89,7 @@ class Video:
                     )
             yield frame
         # Some formats count the time before the first frame as part of the duration.
-        stated = seconds(self.stream, self.stream.duration) - max(start or 0, 0)
+        stated = seconds(self.stream, self.stream.duration) - max(start or 0, 0) - self.lead_in
         if stated * rate > index + 3:
             raise cut_short(self.path)
 
@@ -99,6 +103,14 @@ class Video:
         # AVI has no presentation times, and FFmpeg's guesses are wrong where frames are reordered.
         guessed = self.container.format.name == "avi" and self.stream.codec_context.has_b_frames
         return None if guessed or frame.pts is None else float(seconds(self.stream, frame.pts))
+
+    def _lead_in(self) -> float:
+        """Seconds of empty frames after the first, by which AVI lets its sound start earlier."""
+        entries = self.stream.index_entries
+        if self.container.format.name != "avi" or len(entries) < 2 or not self.header.rate:
+            return 0.0
+        step = seconds(self.stream, entries[1].timestamp - entries[0].timestamp)
+        return max(float(step - 1 / self.header.rate), 0.0)
 
     def _picture_stream(self) -> av.VideoStream:
         streams = moving_pictures(self.container)
@@ -157,8 +169,9 @@ class Video:
 
     def _rate(self, tagged: str) -> Fraction | None:
         average, base = self.stream.average_rate, self.stream.guessed_rate
-        if not (average and base):
-            return average or base
+        # Raw DV gives its clock's frequency as the average.
+        if not (average and base) or average > 100 * base:
+            return base or average
         # A short or long last frame moves the average off the rate at which frames come.
         if self.stream.frames and self.stream.frames * abs(base / average - 1) < 1:
             return base
