@@ -66,6 +66,8 @@ def open_input(path: Path) -> InputContainer:
 
 
 def open_output(path: Path, format: str, **options: str) -> OutputContainer:
+    # Packets arrive in order, and by default the muxer holds ten seconds of them once sound ends.
+    options["max_interleave_delta"] = "1"
     return av.open(f"file:{path.absolute()}", "w", format=format, container_options=options)
 
 

@@ -12,7 +12,7 @@ from av.container import InputContainer, OutputContainer
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.media import encoding, pixels
-from oldfilm.media.container import open_input, open_output, packets
+from oldfilm.media.container import open_input, open_output, packets, watched
 from oldfilm.media.sound import interleave
 from oldfilm.schemas.scan import ScanInfo
 
@@ -108,7 +108,9 @@ def _encode_sound(
     def encoded() -> Iterator[av.Packet]:
         position = None
         for packet in packets(path, source, [track]):
-            for frame in track.decode(packet):
+            with watched(path):
+                decoded = track.decode(packet)
+            for frame in decoded:
                 # Matroska rounds times to milliseconds, so samples are counted from the first.
                 if position is None:
                     position = round(max(frame.time or 0, 0) * frame.sample_rate)

@@ -1,6 +1,7 @@
 """The lossless master: FFV1 version 3 (RFC 9043)."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -18,8 +19,9 @@ from oldfilm.media.video import MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
 from oldfilm.schemas.scan import ScanInfo
 
 _OPTIONS = {"level": "3", "g": "1", "slicecrc": "1", "coder": "1", "context": "1"}
-# Archives ask for 24. Frames past 8K need more, and tiny or oddly subsampled ones another grid.
-_SLICES = (24, 30, 20, 16, 12, 9, 6, 4, 64, 144, 2, 1)
+# Rows and columns of slices. Archives ask for 24, but frames past 8K need more, and tiny or oddly
+# subsampled ones another grid.
+_GRIDS = ((4, 6), (5, 6), (4, 5), (4, 4), (3, 4), (3, 3), (2, 3), (2, 2), (7, 7), (8, 8), (1, 1))
 
 
 def _stored(picture: Picture) -> Picture:
@@ -29,10 +31,18 @@ def _stored(picture: Picture) -> Picture:
     return picture
 
 
+def _covers(length: int, slices: int, block: int) -> bool:
+    """Whether the last slice reaches the last chroma sample. FFmpeg lets 4:1:1 fall short."""
+    start = length * (slices - 1) // slices
+    return start // block + math.ceil((length - start) / block) >= math.ceil(length / block)
+
+
 def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
     """The encoder's settings, with the first count of slices that it accepts for this picture."""
-    for slices in _SLICES:
-        options = _OPTIONS | {"slices": str(slices)}
+    for grid in _GRIDS:
+        if not all(map(_covers, picture.shape, grid, picture.chroma_block)):
+            continue
+        options = _OPTIONS | {"slices": str(math.prod(grid))}
         encoder = av.CodecContext.create("ffv1", "w")
         assert isinstance(encoder, av.VideoCodecContext)
         encoder.width, encoder.height = picture.width, picture.height

@@ -17,12 +17,14 @@ from av.container import InputContainer, OutputContainer
 from oldfilm.errors import ScanError
 from oldfilm.media import matroska
 from oldfilm.media.container import (
+    STRICT,
     moving_pictures,
     open_input,
     open_output,
     packets,
     seconds,
     stated_seconds,
+    watched,
 )
 from oldfilm.media.header import damaged
 from oldfilm.schemas.scan import SoundTrack
@@ -124,11 +126,21 @@ def interleave(output: OutputContainer, *tracks: Iterable[av.Packet]) -> None:
         output.mux(packet)
 
 
+def _check_decodes(path: Path) -> None:
+    with open_input(path) as container:
+        for stream in container.streams.audio:
+            stream.codec_context.options = dict(STRICT)
+        for packet in packets(path, container, container.streams.audio):
+            with watched(path, "in its sound: "):
+                packet.decode()
+
+
 def extract_sound(scan: "Scan", target: Path) -> bool:
-    """Copy every embedded track into one Matroska file. False, and no file, if there is none."""
+    """Check every embedded track and copy them all into one Matroska file, if there are any."""
     count = sum(not track.sidecar for track in scan.info.sound)
     if not count:
         return False
+    _check_decodes(scan.path)
     delays = [_priming(scan.path, index) for index in range(count)]
     with open_input(scan.path) as source, open_output(target, "matroska") as output:
         copied = copy_tracks(scan.path, source, output, delays)

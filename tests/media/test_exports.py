@@ -151,3 +151,16 @@ def test_an_export_that_would_lose_something_is_refused(tmp_path):
         scan = open_scan(tmp_path / source)
         with pytest.raises(OldfilmError, match=message):
             check_export(tmp_path / out, scan, scan.info)
+
+
+@pytest.mark.parametrize("name", ["out.mkv", "out.mp4", "out.avi", "out"])
+@pytest.mark.parametrize("count", [0, 5])
+def test_a_failure_upstream_reaches_the_caller(tmp_path, name, count):
+    scan = open_scan(clip(tmp_path / "a.mp4", sound=False))
+
+    def frames():
+        yield from read(scan.path)[:count]
+        raise OldfilmError("The shot failed.")
+
+    with pytest.raises(OldfilmError, match="The shot failed"):
+        export(tmp_path / name, frames(), scan, scan.info, None)

@@ -16,6 +16,7 @@ from media.reels import (
     noise,
     picture,
     read,
+    wav,
 )
 
 from oldfilm.errors import ScanError
@@ -148,3 +149,34 @@ def test_one_threads_damage_is_not_anothers(tmp_path):
     for whole, damaged in results:
         assert np.array_equal(whole.result(), frames)
         assert isinstance(damaged.exception(), ScanError)
+
+
+@pytest.mark.parametrize("block", [(2, 2), (1, 4), (4, 4)])
+def test_slices_reach_the_last_chroma_sample(tmp_path, block):
+    for side in range(30, 42):
+        shape = picture(side, side, "yuv", chroma_block=block)
+        write_master(tmp_path / "a.mkv", noise(shape), info_for(shape), None)
+        assert np.array_equal(read(tmp_path / "a.mkv"), noise(shape))
+
+
+def test_damaged_sound_is_refused(tmp_path):
+    path = clip(tmp_path / "a.mov", "-c:a ac3")
+    with av.open(path) as container:
+        position = list(container.demux(audio=0))[20].pos + 100
+    content = bytearray(path.read_bytes())
+    content[position] ^= 255
+    path.write_bytes(content)
+    with pytest.raises(ScanError, match=r"a\.mov is damaged \(in its sound"):
+        extract_sound(open_scan(path), tmp_path / "sound")
+
+
+def test_frames_are_not_held_back_once_the_sound_ends(tmp_path):
+    shape, master = picture(320, 240), tmp_path / "a.mkv"
+    (frame,) = noise(shape, 1)
+
+    def frames():
+        yield from [frame] * 50
+        # The muxer gathers up to 5 MB in a cluster.
+        assert master.stat().st_size > 20 * frame.nbytes
+
+    write_master(master, frames(), info_for(shape), wav(tmp_path / "a.wav", seconds=0.1))
