@@ -1,0 +1,5 @@
+"""The recurrent transformer network of Wan et al., "Bringing Old Films Back to Life" (2022)."""
+
+from pathlib import Path
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("compact.safetensors")

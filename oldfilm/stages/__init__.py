@@ -1,0 +1,1 @@
+"""The treatments that a reel can be given, each behind one protocol."""

@@ -1,0 +1,1 @@
+"""Synthetic damage, and the loop that teaches the network to undo it."""

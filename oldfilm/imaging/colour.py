@@ -1,0 +1,76 @@
+"""Native code values to a working RGB, and changes in that RGB back to code values."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from oldfilm.imaging.picture import Picture
+
+_RED_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
+_BT601 = 0.299, 0.114
+
+
+@cache
+def _to_rgb_matrix(picture: Picture) -> np.ndarray:
+    """The affine map `(3, colours + 1)` from code values to RGB in 0-1 (ITU-T H.273)."""
+    peak, step = 2**picture.bit_depth - 1, 2.0 ** (picture.bit_depth - 8)
+    limited = picture.range == "limited" or (picture.range != "full" and picture.model == "yuv")
+    black, span, chroma_span = (16 * step, 219 * step, 224 * step) if limited else (0, peak, peak)
+    if picture.model == "yuv":
+        red, blue = _RED_BLUE_WEIGHTS.get(picture.matrix, _BT601)
+        y = np.array([red, 1 - red - blue, blue])
+        cb, cr = ([0, 0, 1] - y) / (2 - 2 * blue), ([1, 0, 0] - y) / (2 - 2 * red)
+        linear = np.linalg.inv([y * span, cb * chroma_span, cr * chroma_span])
+        zero = np.array([black, 128 * step, 128 * step])
+    else:
+        linear = (np.eye(3) if picture.model == "rgb" else np.ones((3, 1))) / span
+        zero = np.full(picture.colours, black)
+    return np.column_stack([linear, -linear @ zero]).astype(np.float32)
+
+
+def to_rgb(frame: np.ndarray, picture: Picture) -> np.ndarray:
+    """A native frame as float32 RGB `(y, x, 3)`, 0 at black and 1 at white, unclipped.
+
+    The transfer curve is left as it is: log stays log.
+    """
+    return cv2.transform(frame[..., : picture.colours].astype(np.float32), _to_rgb_matrix(picture))
+
+
+def luma(rgb: np.ndarray) -> np.ndarray:
+    """BT.601 luma `(y, x)` of a float32 RGB frame."""
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def shrink(image: np.ndarray, side: int) -> np.ndarray:
+    """`image` averaged down, if need be, until neither dimension is over `side`."""
+    height, width = image.shape[:2]
+    scale = min(side / max(height, width), 1)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def add_change(frame: np.ndarray, change: np.ndarray, picture: Picture) -> np.ndarray:
+    """A native frame plus an RGB difference `(y, x, 3)`, rounded once.
+
+    Only the difference is converted, so a pixel whose difference is zero keeps its code values.
+    The exception is subsampled chroma, which takes the mean difference of its block.
+    """
+    if not np.isfinite(change).all():
+        raise FloatingPointError("the result has values that are not finite")
+    to_codes = np.linalg.pinv(_to_rgb_matrix(picture)[:, :-1])
+    codes = cv2.transform(change, to_codes).reshape(picture.height, picture.width, -1)
+    if picture.chroma_block != (1, 1):
+        codes[..., 1:] = _block_means(codes, picture.chroma_block)[..., 1:]
+    codes += frame[..., : picture.colours]
+    result = frame.copy()
+    result[..., : picture.colours] = np.rint(codes.clip(0, 2**picture.bit_depth - 1, codes), codes)
+    return result
+
+
+def _block_means(image: np.ndarray, block: tuple[int, int]) -> np.ndarray:
+    (height, width), (rows, columns) = image.shape[:2], block
+    padded = cv2.copyMakeBorder(image, 0, -height % rows, 0, -width % columns, cv2.BORDER_REPLICATE)
+    size = padded.shape[1] // columns, padded.shape[0] // rows
+    means = cv2.resize(padded, size, interpolation=cv2.INTER_AREA)
+    return means.repeat(rows, 0).repeat(columns, 1)[:height, :width]

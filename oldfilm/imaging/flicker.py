@@ -1,0 +1,95 @@
+"""Exposure flicker: measured between neighbours along their motion, and told apart from fades.
+
+A frame's log gain is a sum of `TERMS` terms: a constant, a quadratic surface, and a slope
+with brightness, because film's response to exposure is not linear.
+"""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from scipy.linalg import solveh_banded
+from scipy.ndimage import median_filter
+
+from oldfilm.imaging.colour import luma
+from oldfilm.imaging.motion import flow, warp
+
+TERMS = 7
+THUMBNAIL_SIDE = 240
+
+VISIBLE = 0.006
+"""Flicker below this fraction of the exposure is left alone. Steady footage measures below it."""
+
+_DRIFT = 0.005
+"""How far true exposure, and the error of chaining, typically move from one frame to the next."""
+
+
+@lru_cache(2)
+def _surfaces(height: int, width: int) -> np.ndarray:
+    """Legendre polynomials up to degree two, each of unit mean square: `(y, x, 6)`."""
+    y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    curved = (1.25**0.5 * (3 * axis**2 - 1) for axis in (x, y))
+    return np.dstack([x * 0 + 1, 3**0.5 * x, 3**0.5 * y, 3 * x * y, *curved]).astype(np.float32)
+
+
+def _tone(brightness: np.ndarray) -> np.ndarray:
+    return 3 * brightness.clip(0, 1) - 1.3
+
+
+def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """The log gain `(TERMS,)` that takes one luma thumbnail to the next."""
+    level = np.float32((frame.mean() + 0.01) / (abs(previous.mean()) + 0.01))
+    aligned = warp(previous, flow(frame, previous * level))
+    before, after = (cv2.blur(image, (3, 3))[::3, ::3] for image in (aligned, frame))
+    terms = np.dstack([_surfaces(*after.shape), _tone((before + after) / 2)])
+    # Crushed and clipped pixels say nothing of exposure, and NaN ones have left the picture.
+    usable = (np.minimum(before, after) > 0.03) & (np.maximum(before, after) < 0.97)
+    if usable.sum() < 4 * TERMS:
+        return np.zeros(TERMS)
+    terms, brightness = terms[usable].astype(float), after[usable]
+    ratios = np.log(brightness / before[usable])
+    gain = np.median(ratios) * np.eye(TERMS)[0]
+    for _ in range(4):
+        misfit = (ratios - terms @ gain) * np.sqrt(brightness)
+        weights = brightness / (1 + (misfit / (2 * np.median(np.abs(misfit)) + 1e-4)) ** 2) ** 2
+        weighted = terms.T * weights / weights.sum()
+        # The ridge keeps the surface flat where only a corner of the picture is usable.
+        ridge = np.diag([0] + [0.01] * (TERMS - 1))
+        gain = np.linalg.solve(weighted @ terms + ridge, weighted @ ratios)
+    return gain
+
+
+def jitter(series: np.ndarray) -> np.ndarray:
+    """The standard deviation of a series' frame-to-frame noise, blind to ramps and rare jumps."""
+    return 1.4826 * np.median(np.abs(np.diff(series, 2, axis=0)), axis=0) / 6**0.5
+
+
+def corrections(steps: np.ndarray) -> np.ndarray:
+    """The log gains `(frame, TERMS)` that remove flicker, from each frame's `exposure_step`.
+
+    They are exactly zero in a shot without visible flicker, or one too short to tell.
+    """
+    exposure = steps.cumsum(0)
+    if len(steps) < 6 or jitter(exposure[:, 0]) < VISIBLE:
+        return np.zeros_like(exposure)
+    return np.column_stack([_trend(series) - series for series in exposure.T])
+
+
+def _trend(series: np.ndarray) -> np.ndarray:
+    """A Whittaker smoother that goes slack wherever the series really moves: a fade, or a lamp."""
+    stiffness = min((float(jitter(series)) / _DRIFT) ** 2, 100)
+    trend = median_filter(series, 9, mode="reflect")
+    for _ in range(6):
+        springs = np.pad(stiffness / (1 + (np.diff(trend) / (4 * _DRIFT)) ** 2), 1)
+        trend = solveh_banded([-springs[:-1], 1 + springs[:-1] + springs[1:]], series)
+    return trend
+
+
+def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """An RGB frame under a log gain `(TERMS,)`. All channels move alike, which keeps the tint."""
+    if not gain.any():
+        return frame
+    gain = gain.astype(np.float32)
+    field = cv2.resize(_surfaces(48, 48) @ gain[:-1], frame.shape[1::-1])
+    field = np.exp(field + gain[-1] * _tone(luma(frame)))
+    return frame * cv2.cvtColor(field, cv2.COLOR_GRAY2RGB)

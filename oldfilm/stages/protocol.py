@@ -1,0 +1,28 @@
+"""What the runner asks of a stage."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Change(NamedTuple):
+    """What a stage does to one frame. Where `rgb` is zero, the frame keeps its code values."""
+
+    rgb: np.ndarray  # y, x, 3: float32, to be added to the frame
+    trace: np.ndarray  # y, x: uint8, the stage's own record of each pixel
+
+
+class Stage(Protocol):
+    """A frozen dataclass of settings that treats one shot at a time."""
+
+    layer: ClassVar[str]
+    """The name in the store of the pictures that it makes."""
+    trace: ClassVar[str]
+    """The name of its `Change.trace`, in the store and in the package."""
+
+    def identity(self) -> dict[str, str | int]:
+        """Its version, settings and weights: all that its output depends on, besides the frames."""
+
+    def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
+        """One change for each float32 RGB frame `(y, x, 3)`, in order."""

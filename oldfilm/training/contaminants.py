@@ -1,0 +1,96 @@
+"""Contaminant blending (section 3.2), with the running scratches that the paper lacks.
+
+Each class draws its character once for a clip and varies it from frame to frame, which is the
+paper's temporal rendering. Frames are float32 RGB `(y, x, 3)` in 0-1.
+"""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from oldfilm.training.defects import Template, log_uniform
+
+
+def _blend(patch: np.ndarray, alpha: np.ndarray, tone: np.ndarray, additive: bool) -> None:
+    """The paper's addition and subtraction, or covering, which with black is its multiplication."""
+    patch += alpha[..., None] * (tone - 0.5 if additive else tone - patch)
+
+
+def _tone(rng: Generator, bright: float) -> np.ndarray:
+    """Dirt on a print is dark, and on its negative bright. Damaged dye layers leave a colour."""
+    depth = rng.uniform(0, 0.35) * rng.integers(2)
+    tint = rng.uniform(0, 0.6, 3) if rng.random() < 0.08 else np.zeros(3)
+    return np.abs((rng.random() < bright) - depth - tint).astype(np.float32)
+
+
+class Scratch:
+    """A near-vertical line that lasts for many frames, standing still or wandering."""
+
+    def __init__(self, rng: Generator, width: int) -> None:
+        self.x = rng.uniform(0, width)
+        self.wander = log_uniform(rng, 0.05, 8)
+        self.slant = rng.normal(0, 0.015) * (rng.random() < 0.3)
+        self.radius = log_uniform(rng, 0.4, 2.4)
+        self.strength = log_uniform(rng, 0.12, 1)
+        self.unevenness, self.pitch = rng.uniform(0.05, 0.5), log_uniform(rng, 4, 120)
+        self.presence = rng.choice([1, 1, 0.8, 0.3])
+        self.tone = _tone(rng, 0.5)
+
+    def draw(self, rng: Generator, frame: np.ndarray, opacity: np.ndarray) -> None:
+        self.x += rng.normal(0, self.wander)
+        height, width = opacity.shape
+        rows = np.arange(height)
+        centre = self.x + self.slant * rows
+        start, stop = np.clip([centre.min() - 7, centre.max() + 8], 0, width).astype(int)
+        if start == stop or rng.random() > self.presence:
+            return
+        knots = np.arange(0, height + self.pitch, self.pitch)
+        depth = np.interp(rows, knots, rng.normal(0.9, self.unevenness, len(knots))).clip(0, 1)
+        profile = np.exp(-np.square((np.arange(start, stop) - centre[:, None]) / self.radius))
+        alpha = (self.strength * depth[:, None] * profile).astype(np.float32)
+        _blend(frame[:, start:stop], alpha, self.tone, additive=False)
+        np.maximum(opacity[:, start:stop], alpha, out=opacity[:, start:stop])
+
+
+class Contaminants:
+    """One clip's dirt and scratches."""
+
+    def __init__(self, rng: Generator, templates: list[Template], height: int, width: int) -> None:
+        self.rng, self.templates = rng, templates
+        self.per_pixel = log_uniform(rng, 3e-5, 6e-4)
+        self.bright = rng.choice([0.05, 0.5, 0.5, 0.95])
+        self.softness = log_uniform(rng, 0.25, 1.3)
+        self.faintest = rng.choice([0.15, 0.35, 0.6])
+        count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
+        self.scratches = [Scratch(rng, width) for _ in range(count)]
+        self.area = height * width
+
+    def soil(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The next frame with its dirt, and that dirt's opacity `(y, x)`."""
+        rng, frame = self.rng, frame.copy()
+        opacity = np.zeros(frame.shape[:2], np.float32)
+        for index in rng.integers(
+            len(self.templates), size=rng.poisson(self.per_pixel * self.area)
+        ):
+            self._stamp(self.templates[index], frame, opacity)
+        for scratch in self.scratches:
+            scratch.draw(rng, frame, opacity)
+        return frame.clip(0, 1), opacity
+
+    def _stamp(self, template: Template, frame: np.ndarray, opacity: np.ndarray) -> None:
+        rng = self.rng
+        side = log_uniform(rng, template.smallest, template.largest)
+        size = max(round(side), 1), max(round(side * rng.uniform(0.5, 1)), 1)
+        filter_ = cv2.INTER_AREA if side < len(template.opacity) else cv2.INTER_LINEAR
+        shape = cv2.resize(template.opacity, size, interpolation=filter_)
+        reach = int(side * 0.65) + 4
+        x, y = (int(rng.integers(-reach // 2, n + reach // 2)) for n in opacity.shape[::-1])
+        left, top = max(x - reach, 0), max(y - reach, 0)
+        region = np.s_[top : y + reach, left : x + reach]
+        turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
+        turn[:, 2] += x - left - size[0] / 2, y - top - size[1] / 2
+        alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
+        alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))
+        alpha = np.minimum(alpha * log_uniform(rng, 1, 2.5), 1) * rng.uniform(self.faintest, 1)
+        _blend(frame[region], alpha, _tone(rng, self.bright), additive=rng.random() < 0.25)
+        np.maximum(opacity[region], alpha, out=opacity[region])

@@ -1,0 +1,114 @@
+"""Templates of dirt: opacity maps `(y, x)` in 0-1, drawn at random or traced from real film."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+_SIDE = 96
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def clouds(rng: Generator, side: int, roughness: float) -> np.ndarray:
+    """Fractal noise of unit variance. Each finer octave is `roughness` times as strong."""
+    total = np.zeros((side, side), np.float32)
+    for octave in range(5):
+        cells = rng.standard_normal((3 << octave,) * 2, np.float32)
+        total += roughness**octave * cv2.resize(cells, (side, side), interpolation=cv2.INTER_CUBIC)
+    return (total - total.mean()) / total.std()
+
+
+def blot(rng: Generator, side: int = _SIDE) -> np.ndarray:
+    """A height map that is positive inside one ragged shape."""
+    axis = np.linspace(-1, 1, side, dtype=np.float32)
+    radius = np.hypot(axis, axis[:, None])
+    ragged = log_uniform(rng, 0.02, 0.35) * clouds(rng, side, rng.uniform(0.3, 0.9))
+    return np.minimum(0.6 - radius + ragged, 1 - radius)
+
+
+def _speck(rng: Generator) -> np.ndarray:
+    return (blot(rng) * log_uniform(rng, 2, 30)).clip(0, 1)
+
+
+def _stain(rng: Generator) -> np.ndarray:
+    """Mottled, and often darkest at the rim where a drop dried."""
+    height = blot(rng)
+    body = rng.uniform(0.1, 1) + rng.uniform(0, 0.4) * clouds(rng, _SIDE, rng.uniform(0.4, 1.1))
+    rim = rng.integers(2) * np.exp(-np.square(height / rng.uniform(0.04, 0.2)))
+    return (height * log_uniform(rng, 1.5, 30)).clip(0, 1) * (body + rim).clip(0, 1)
+
+
+def _spatter(rng: Generator) -> np.ndarray:
+    """A cluster of grit or mould."""
+    grit = cv2.GaussianBlur(
+        rng.standard_normal((_SIDE, _SIDE), np.float32), (0, 0), log_uniform(rng, 0.6, 3)
+    )
+    level = grit / grit.std() - rng.uniform(0.8, 2.8) + rng.uniform(0, 2) * blot(rng)
+    return (level * rng.uniform(1, 5)).clip(0, 1) * (blot(rng) * 8 + 1).clip(0, 1)
+
+
+def _strands(rng: Generator, count: int, curl: float) -> np.ndarray:
+    """Curves that turn by about `curl` radians a step, drawn large and averaged down."""
+    canvas = np.zeros((3 * _SIDE, 3 * _SIDE), np.uint8)
+    for _ in range(count):
+        turns = np.convolve(rng.normal(0, curl, 68), np.ones(9) / 3, "valid")
+        heading = rng.uniform(0, 2 * np.pi) + turns.cumsum()
+        path = np.column_stack([np.cos(heading), np.sin(heading)]).cumsum(0)
+        path = (path - path.min(0)) / np.ptp(path, axis=0).max() * 0.9
+        points = (path + rng.uniform(0.04, 0.96 - path.max(0))) * len(canvas)
+        thickness = round(log_uniform(rng, 1.5, 9))
+        cv2.polylines(canvas, [points.astype(np.int32)], False, 255, thickness)
+    line = cv2.resize(canvas, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
+    return line * (1 + rng.uniform(0, 0.6) * clouds(rng, _SIDE, 0.8)).clip(0, 1)
+
+
+_KINDS: list[tuple[Callable[[Generator], np.ndarray], float, float, int]] = [
+    # How it is drawn, its least and greatest side in pixels, and how common it is.
+    (_speck, 2.5, 16, 8),
+    (_speck, 10, 60, 2),
+    (_stain, 10, 170, 2),
+    (_spatter, 20, 220, 2),
+    (lambda rng: _strands(rng, 1, log_uniform(rng, 0.03, 0.3)), 14, 240, 3),  # hair
+    (lambda rng: _strands(rng, int(rng.integers(1, 5)), rng.uniform(0.2, 0.7)), 8, 70, 2),  # fluff
+    (lambda rng: _strands(rng, int(rng.integers(1, 6)), 0.008), 30, 300, 1),  # scuffs
+]
+
+
+@dataclass(frozen=True)
+class Template:
+    opacity: np.ndarray
+    smallest: float
+    largest: float
+
+
+def _traced(outline: list[list[int]]) -> Template:
+    points = np.float32(outline) - np.min(outline, 0)
+    extent = max(float(points.max()), 1)
+    canvas = np.zeros((2 * _SIDE, 2 * _SIDE), np.uint8)
+    cv2.fillPoly(canvas, [(points / extent * 1.8 * _SIDE + 0.1 * _SIDE).astype(np.int32)], 255)
+    opacity = cv2.resize(canvas, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
+    return Template(opacity, min(max(extent / 4, 2), 100), min(extent * 1.5, 300))
+
+
+def make_templates(rng: Generator, count: int, outlines: Path | None = None) -> list[Template]:
+    """`count` drawn templates, and a third as many again from a JSON list of `{"xy": polygon}`."""
+    shares = np.array([kind[3] for kind in _KINDS])
+    kinds = [_KINDS[k] for k in rng.choice(len(_KINDS), count, p=shares / shares.sum())]
+    templates = [Template(draw(rng).astype(np.float32), low, high) for draw, low, high, _ in kinds]
+    if outlines:
+        shapes = [
+            entry["xy"] for entry in json.loads(outlines.read_bytes()) if len(entry["xy"]) > 2
+        ]
+        # Most real defects are specks a few pixels wide. The rare long ones have more to teach.
+        odds = np.array([min(np.ptp(shape, axis=0).max(), 100) for shape in shapes], float)
+        templates += [
+            _traced(shapes[k]) for k in rng.choice(len(shapes), count // 3, p=odds / odds.sum())
+        ]
+    return templates
