@@ -7,7 +7,7 @@ pictures to 1 for identical ones.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -36,6 +36,12 @@ CHANCE = 0.12
 MOST_LUCK = 0.25
 # Above this likeness a plain shift has explained the motion, and flow is not worth its time.
 WELL_ALIGNED = 0.45
+# Foreground and background each have their own shift, and the best may be a post going by. Flow
+# is started from this many, until one gives a likeness that chance never does.
+LAYERS = 4
+RELATED = 0.28
+# Flow finds its own way over this many pixels, so shifts closer together are one layer.
+FLOW_RANGE = 4
 # Flow is averaged over a third of the picture: left free, it bends any picture into any other.
 FLOW_SMOOTHING = 25
 # What even that smooth flow adds to the likeness of unrelated pictures.
@@ -158,8 +164,11 @@ def _likeness(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow) -
     by_shift = _correlate(first, second)
     best = float(by_shift.max())
     if best < WELL_ALIGNED:
-        aligned = np.roll(second, np.unravel_index(by_shift.argmax(), by_shift.shape), axis=(0, 1))
-        best = max(best, _correlate_along_flow(first, aligned, flow) - FLOW_LUCK)
+        for shift in _peaks(by_shift):
+            aligned = np.roll(second, shift, axis=(0, 1))
+            best = max(best, _correlate_along_flow(first, aligned, flow) - FLOW_LUCK)
+            if best > RELATED:
+                break
     # Upside down, a picture is unrelated but has the same kind of structure.
     luck = min(max(float(_correlate(first, np.flip(second)).max()) - CHANCE, 0), MOST_LUCK)
     return (best - luck) / (1 - luck)
@@ -169,6 +178,16 @@ def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The correlation `(y, x)` at every circular shift of the second picture."""
     product = cv2.mulSpectrums(cv2.dft(first), cv2.dft(second), 0, conjB=True)
     return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+
+
+def _peaks(by_shift: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The best few shifts, best first, none within flow's reach of a better one."""
+    left = by_shift.copy()
+    for _ in range(LAYERS):
+        y, x = divmod(int(left.argmax()), left.shape[1])
+        yield y, x
+        near = np.arange(-FLOW_RANGE, FLOW_RANGE + 1)
+        left[np.ix_((y + near) % left.shape[0], (x + near) % left.shape[1])] = -1
 
 
 def _correlate_along_flow(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow) -> float:
@@ -193,7 +212,7 @@ def _pictures(reel: _Measures) -> np.ndarray:
     unmatched = matches < 2
     # A few frames like no others are a very short shot, but a long run of them is grain or dirt.
     noise = ndimage.binary_opening(unmatched, np.ones(REACH))
-    # Nor do a few lucky frames between two such runs make a picture.
+    # A few lucky frames between two such runs belong to them.
     noise |= ndimage.binary_closing(noise, np.ones(REACH))
     return np.flatnonzero(~(noise | (unmatched & reel.washed_out)))
 
