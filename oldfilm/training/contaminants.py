@@ -59,8 +59,8 @@ class Contaminants:
         self.rng, self.templates = rng, templates
         self.per_pixel = log_uniform(rng, 3e-5, 6e-4)
         self.bright = rng.choice([0.05, 0.5, 0.5, 0.95])
-        self.softness = log_uniform(rng, 0.25, 1.3)
-        self.faintest = rng.choice([0.15, 0.35, 0.6])
+        self.softness = log_uniform(rng, 0.15, 1.3)
+        self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
         self.scratches = [Scratch(rng, width) for _ in range(count)]
         self.area = height * width
@@ -92,5 +92,10 @@ class Contaminants:
         alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
         alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))
         alpha = np.minimum(alpha * log_uniform(rng, 1, 2.5), 1) * rng.uniform(self.faintest, 1)
-        _blend(frame[region], alpha, _tone(rng, self.bright), additive=rng.random() < 0.25)
+        tone = _tone(rng, self.bright)
+        if side > 12 and rng.random() < 0.12:  # Lifted emulsion gathers in a rim of the other tone.
+            rim = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 4)) * rng.uniform(0.5, 2)
+            _blend(frame[region], np.minimum(rim, 1), 1 - tone, additive=False)
+            np.maximum(opacity[region], rim, out=opacity[region])
+        _blend(frame[region], alpha, tone, additive=rng.random() < 0.2)
         np.maximum(opacity[region], alpha, out=opacity[region])

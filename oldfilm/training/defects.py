@@ -54,6 +54,26 @@ def _spatter(rng: Generator) -> np.ndarray:
     return (level * rng.uniform(1, 5)).clip(0, 1) * (blot(rng) * 8 + 1).clip(0, 1)
 
 
+def _blotch(rng: Generator) -> np.ndarray:
+    """Emulsion that has flaked or rotted away: opaque, with a torn edge."""
+    height = blot(rng) + rng.uniform(0.03, 0.2) * clouds(rng, _SIDE, 1)
+    return (height * 20).clip(0, 1) * (blot(rng) * 8 + 2).clip(0, 1)
+
+
+def _abrasion(rng: Generator) -> np.ndarray:
+    """A patch of many fine marks, where film has rubbed on film."""
+    canvas = np.zeros((2 * _SIDE, 2 * _SIDE), np.uint8)
+    heading, scatter = rng.uniform(0, np.pi), log_uniform(rng, 0.05, 3)
+    reach = log_uniform(rng, 1.5, 30)
+    for _ in range(int(log_uniform(rng, 150, 2500) / reach)):
+        centre, angle = rng.normal(_SIDE, _SIDE / 3.5, 2), rng.normal(heading, scatter)
+        half = rng.exponential(reach) * np.array([np.cos(angle), np.sin(angle)])
+        ends = np.array([centre - half, centre + half], np.int32)
+        shade, thickness = int(rng.integers(100, 256)), int(rng.choice([1, 1, 2]))
+        cv2.polylines(canvas, [ends], False, shade, thickness, cv2.LINE_AA)
+    return canvas / np.float32(255)
+
+
 def _strands(rng: Generator, count: int, curl: float) -> np.ndarray:
     """Curves that turn by about `curl` radians a step, drawn large and averaged down."""
     canvas = np.zeros((3 * _SIDE, 3 * _SIDE), np.uint8)
@@ -69,10 +89,12 @@ def _strands(rng: Generator, count: int, curl: float) -> np.ndarray:
     return line * (1 + rng.uniform(0, 0.6) * clouds(rng, _SIDE, 0.8)).clip(0, 1)
 
 
-_KINDS: list[tuple[Callable[[Generator], np.ndarray], float, float, int]] = [
+_KINDS: list[tuple[Callable[[Generator], np.ndarray], float, float, float]] = [
     # How it is drawn, its least and greatest side in pixels, and how common it is.
     (_speck, 2.5, 16, 8),
     (_speck, 10, 60, 2),
+    (_blotch, 30, 300, 0.6),
+    (_abrasion, 25, 240, 1.5),
     (_stain, 10, 170, 2),
     (_spatter, 20, 220, 2),
     (lambda rng: _strands(rng, 1, log_uniform(rng, 0.03, 0.3)), 14, 240, 3),  # hair

@@ -15,7 +15,7 @@ from oldfilm.training.defects import Template, log_uniform
 from oldfilm.training.degradation import Duplication, Flicker, Grain, grey, jpeg
 from oldfilm.training.footage import Footage
 
-_ENHANCE_SHARE = 0.35
+_ENHANCE_SHARE = 0.38
 
 Soil = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -59,7 +59,7 @@ class Footage:
         frames = self._film(rng, self.clips if from_clip else self.stills, length, side)
         if rng.random() < 0.15:
             _add_poles(rng, frames)
-        for _ in range(rng.poisson(0.25 if from_clip else 1)):
+        for _ in range(rng.poisson(0.35 if from_clip else 1.5)):
             _add_actor(rng, frames, self._film(rng, self.stills or self.clips, 1, side)[0])
         if rng.random() < 0.15:
             _add_ball(rng, frames)
@@ -75,18 +75,19 @@ class Footage:
 
     @staticmethod
     def _film(rng: Generator, sources: list, length: int, side: int) -> list[np.ndarray]:
-        """Point a camera that may pan, roll and zoom at one source, played at up to 3x speed."""
+        """Point a camera that may pan, roll and zoom at one source, played at up to 4x speed."""
         odds = np.sqrt([len(source) for source in sources])
         source = sources[rng.choice(len(sources), p=odds / odds.sum())]
-        times = np.arange(length) * rng.choice([1, 1, 2, 2, 3])
+        times = np.arange(length) * rng.choice([1, 1, 2, 2, 3, 4])
         times = (times + rng.integers(max(len(source) - times[-1], 1))).clip(max=len(source) - 1)
         moving = rng.random() < (0.45 if len(source) > 1 else 0.9)
-        pan = moving * rng.normal(0, log_uniform(rng, 0.5, 12), 2) * (1, 0.5)
+        pan = moving * rng.normal(0, log_uniform(rng, 0.7, 18), 2) * (1, 0.5)
         roll, dolly = moving * rng.normal(0, (0.3, 0.006))
         zoom, mirror = log_uniform(rng, 0.7, 1.25), rng.choice([-1, 1])
         size = np.array(source[0].shape[1::-1])
         margin = np.minimum(side / 2 / zoom, size / 2)
-        centre, frames = rng.uniform(margin, size - margin), []
+        places = rng.uniform(margin, size - margin, (3, 2))
+        centre, frames = max(places, key=lambda p: _activity(source, times, p)), []
         for step, time in enumerate(times[:: rng.choice([-1, 1])], -length // 2):
             view = cv2.getRotationMatrix2D((0, 0), roll * step, np.exp(dolly * step) / zoom)
             view[:, 0] *= mirror
@@ -98,16 +99,28 @@ class Footage:
         return frames
 
 
+def _activity(source: list[np.ndarray], times: np.ndarray, place: np.ndarray) -> float:
+    """How much happens near a place. Still backgrounds fill most footage, and teach little."""
+    left, top = (place - 48).clip(0).astype(int)
+    first, last = (source[t][top : top + 96 : 4, left : left + 96 : 4] for t in times[[0, -1]])
+    return float(cv2.absdiff(first, last).mean())
+
+
 def _sample(image: np.ndarray, view: np.ndarray, side: int) -> np.ndarray:
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, view, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
 
 def _weave(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:
-    """The unsteadiness of film in the gate."""
-    shifts = rng.normal(0, log_uniform(rng, 0.15, 2.5), (len(frames), 2))
-    views = (np.column_stack([np.eye(2), shift]) for shift in shifts)
-    return [_sample(frame, view, len(frame)) for frame, view in zip(frames, views, strict=True)]
+    """Film is unsteady in the gate, and now and then a frame jumps, buckles and blurs."""
+    side, weave, woven = len(frames[0]), log_uniform(rng, 0.15, 2.5), []
+    for frame in frames:
+        jolt = rng.random() < 0.06
+        shape = np.eye(2) + jolt * rng.normal(0, 0.015, (2, 2))
+        shift = rng.normal(0, weave + 4 * jolt, 2) + (1 - shape.sum(1)) * side / 2
+        frame = _sample(frame, np.column_stack([shape, shift]), side)
+        woven.append(cv2.blur(frame, (1 + 2 * rng.integers((2, 4))).tolist()) if jolt else frame)
+    return woven
 
 
 # What follows is content that looks like damage, and that the network must learn to keep.
@@ -128,9 +141,9 @@ def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) ->
     """A cut-out that moves and turns against the background, covering and uncovering it."""
     side = len(texture)
     matte = (blot(rng, side) * 40).clip(0, 1).astype(np.float32)
-    scale, spin = log_uniform(rng, 0.25, 1.2), rng.normal(0, 5)
-    slim, angle = log_uniform(rng, 0.15, 1), rng.uniform(0, 360)
-    for step, place in enumerate(_path(rng, len(frames), side, log_uniform(rng, 1, 14))):
+    scale, spin = log_uniform(rng, 0.25, 1.2), rng.normal(0, log_uniform(rng, 2, 20))
+    slim, angle = log_uniform(rng, 0.07, 1), rng.uniform(0, 360)
+    for step, place in enumerate(_path(rng, len(frames), side, log_uniform(rng, 1, 18))):
         pose = cv2.getRotationMatrix2D((0, 0), angle + spin * step, scale)
         pose[:, 0] *= slim
         pose[:, 2] = place - pose[:, :2].sum(1) * side / 2

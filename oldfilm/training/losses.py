@@ -8,8 +8,8 @@ from oldfilm.imaging.motion import FLOW_STRIDE
 from oldfilm.rtn.layers import enlarge, warp
 from oldfilm.rtn.network import RTN, with_neighbours
 
-_GOOD_ENOUGH = 5e-5
-"""A squared error (43 dB) below which a sequence stops gaining weight in the loss."""
+_GOOD_ENOUGH = 1.5e-4
+"""A squared error (38 dB) below which a sequence stops gaining weight in the loss."""
 
 
 def losses(network: RTN, batch: list[Tensor]) -> tuple[Tensor, Tensor]:
