@@ -1,0 +1,54 @@
+"""A frame as the scanner gave it: a cube or an RGB picture."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.spectra import render
+
+_STRIP = 32
+
+
+@dataclass(frozen=True)
+class Capture:
+    """`pixels` is `(y, x, band)`: reflectance, or RGB in 0-1. It is only ever sliced by rows."""
+
+    name: str
+    pixels: Any
+    wavelengths: np.ndarray | None = None
+    """In nm; None for RGB."""
+    encoding: str = "srgb"
+    """What RGB values mean. Frames under one codebook must agree in it."""
+
+    def __post_init__(self) -> None:
+        bands = 3 if self.wavelengths is None else len(self.wavelengths)
+        if len(self.pixels.shape) != 3 or self.pixels.shape[2] != bands:
+            raise OldfilmError(
+                f"{self.name} has the shape {tuple(self.pixels.shape)}, not {bands} bands: "
+                "give an RGB frame, or a cube with a wavelength for each band."
+            )
+
+    def strips(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each strip of rows as float32, after the number of its first row."""
+        for top in range(0, self.pixels.shape[0], _STRIP):
+            yield top, np.asarray(self.pixels[top : top + _STRIP], np.float32)
+
+    def map(self, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.concatenate([convert(strip) for _, strip in self.strips()])
+
+    def rgb(self) -> np.ndarray:
+        """The picture; for a cube, its rendering under D65."""
+        if (wavelengths := self.wavelengths) is None:
+            return self.map(np.asarray)
+        return self.map(lambda strip: render(strip, wavelengths))
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The pixels `(n, band)` at those places."""
+        found = np.empty((len(rows), self.pixels.shape[2]), np.float32)
+        for top, strip in self.strips():
+            here = (rows >= top) & (rows < top + len(strip))
+            found[here] = strip[rows[here] - top, columns[here]]
+        return found

@@ -1,0 +1,34 @@
+"""Dyes add in density, so every estimate of fading is made there. Logarithms are natural."""
+
+import numpy as np
+
+_BIN, _FEWEST_BINS = 16.0, 8
+_GAMMA = 2.2
+_BLACK = 0.004
+"""Light added before the logarithm, so that noise in the shadows is not taken for dye."""
+
+
+def rgb_density(rgb: np.ndarray) -> np.ndarray:
+    """Density of display RGB: about 0 at white and 5.5 at black."""
+    return -np.log(rgb.clip(0, 2) ** _GAMMA + _BLACK)
+
+
+def density_rgb(density: np.ndarray) -> np.ndarray:
+    """The inverse of `rgb_density`."""
+    return (np.exp(-density.clip(-2, None)) - _BLACK).clip(0) ** (1 / _GAMMA)
+
+
+def bin_centres(wavelengths: np.ndarray) -> np.ndarray:
+    """Wavelengths of the few wide bins in which a cube is judged. Dyes have no finer features."""
+    low, high = wavelengths.min(), wavelengths.max()
+    count = max(round((high - low) / _BIN), _FEWEST_BINS)
+    if len(wavelengths) <= count:
+        return wavelengths
+    return low + (high - low) * (np.arange(count) + 0.5) / count
+
+
+def soundness(bins: np.ndarray, axis: int) -> np.ndarray:
+    """False for pixels that are NaN, too bright for film, or flat as only a dead or full sensor is."""
+    highest = bins.max(axis)
+    with np.errstate(invalid="ignore"):
+        return (highest < 1.5) & (highest - bins.min(axis) > 1e-5)

@@ -1,0 +1,103 @@
+"""What a codebook keeps of one pair of frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oldfilm.codebook.averaging import averaged, scaled
+from oldfilm.codebook.capture import Capture
+from oldfilm.codebook.density import bin_centres, rgb_density, soundness
+from oldfilm.codebook.registration import landmarks, lay_over, register, unmoved
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import shrink
+from oldfilm.imaging.spectra import resample
+
+RGB_SIDE = 256
+_CUBE_SIDE = 128
+_FEWEST_PIXELS = 400
+_ASSUMED_FLARE = 0.002
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a pair came from, and how well it registered."""
+
+    good: str
+    faded: str
+    matrix: list[list[float]]
+    """The affine map from x, y in the faded frame to x, y in the good one."""
+    error: float
+    """RMS distance between matched landmarks, in the good frame's pixels."""
+    matches: int
+    used: float
+    """The share of the faded frame that is neither masked nor outside the good one."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both frames in register, and averaged until grain, which they do not share, is gone."""
+
+    source: Source
+    good: np.ndarray  # y, x, channel: RGB density or binned reflectance; NaN where masked
+    faded: np.ndarray
+    overlay: np.ndarray  # y, x, 3: uint8
+
+    @property
+    def usable(self) -> np.ndarray:
+        return np.isfinite(self.good + self.faded).all(-1)
+
+
+def study(
+    good: Capture, faded: Capture, mask: np.ndarray | None, wavelengths: np.ndarray | None
+) -> tuple[Pair, np.ndarray]:
+    """The registered pair, and which pixels `(y, x)` of the faded frame may become codewords."""
+    good_rgb, faded_rgb = good.rgb(), faded.rgb()
+    frame = faded_rgb.shape[:2]
+    if mask is not None and mask.shape != frame:
+        raise OldfilmError(
+            f"The mask's shape is {mask.shape}, and that of {faded.name} is {frame}: "
+            "draw the mask on the faded frame."
+        )
+    registration = register(landmarks(good_rgb), landmarks(faded_rgb))
+    if registration is None:
+        raise OldfilmError(
+            f"{faded.name} does not register with {good.name}: "
+            "give two frames of the same picture, with some detail in it."
+        )
+    matrix = registration.matrix
+    preview = shrink(faded_rgb, RGB_SIDE)
+    laid = lay_over(good_rgb, matrix, frame, preview.shape)
+    keep = unmoved(laid, preview)
+    if mask is not None:
+        keep &= shrink((mask != 0).astype(np.float32), RGB_SIDE) == 0
+    side = RGB_SIDE if wavelengths is None else _CUBE_SIDE
+    small = averaged(_values(faded, faded_rgb, wavelengths), scaled(frame, min(side / max(frame), 1)))
+    over = lay_over(_values(good, good_rgb, wavelengths), matrix, frame, small.shape)
+    if wavelengths is not None:
+        small, over = (np.exp(-density) + _ASSUMED_FLARE for density in (small, over))
+    over[averaged(keep, small.shape) < 0.99] = np.nan
+    source = Source(good.name, faded.name, matrix.tolist(), *registration[1:], float(keep.mean()))
+    pair = Pair(source, over, small, _overlay(laid, preview, keep))
+    if pair.usable.sum() < _FEWEST_PIXELS:
+        raise OldfilmError(
+            f"Too little of {faded.name} matches {good.name} after masking: "
+            "choose frames that are closer in time, or mask less."
+        )
+    return pair, averaged(keep, frame) > 0.99
+
+
+def _values(capture: Capture, rgb: np.ndarray, wavelengths: np.ndarray | None) -> np.ndarray:
+    """Density, because its average over an edge is still a mixture of the same dyes."""
+    if wavelengths is None or (own := capture.wavelengths) is None:
+        return rgb_density(rgb)
+    bins = capture.map(lambda strip: resample(strip, own, bin_centres(wavelengths)))
+    bins[~soundness(bins, -1)] = np.nan
+    return -np.log((bins - _ASSUMED_FLARE).clip(_ASSUMED_FLARE / 4))
+
+
+def _overlay(good: np.ndarray, faded: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """A chequerboard of the two frames, beside the faded frame with what is left out in blue."""
+    rows, columns = np.indices(keep.shape) // 24
+    chequers = np.where(((rows + columns) % 2 == 0)[..., None] & np.isfinite(good), good, faded)
+    masked = np.where(keep[..., None], faded, 0.35 * faded + [0, 0.15, 0.65])
+    return np.rint(255 * np.nan_to_num(np.hstack([chequers, masked])).clip(0, 1)).astype(np.uint8)

@@ -1,0 +1,167 @@
+"""The `fit` method for RGB.
+
+The codebook knows how to undo each state of fading, but three numbers cannot tell a pixel's
+state. That is judged for whole regions, and over several frames: by `cast` in any scene, and by
+direct comparison where the scene is one that the codebook holds a good frame of.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from oldfilm.codebook import cast, states
+from oldfilm.codebook.averaging import blurred
+from oldfilm.codebook.density import density_rgb, rgb_density
+from oldfilm.codebook.distance import FARTHEST
+from oldfilm.codebook.pair import RGB_SIDE, Pair
+from oldfilm.codebook.registration import Landmarks, landmarks, lay_over, register, unmoved
+
+LEVELS = 32
+_ANCHOR_WIDTH = 0.15
+_REGION, _WITNESSES = 0.07, 3.0
+"""A region's radius, as a share of the frame, and how many independent cells it is worth."""
+_UNFADED, _FADED = 0.02, 0.04
+_FAR_COLOUR, _FAR_CAST = 0.2, 4.0
+_ROWS_AT_ONCE = 16
+
+
+def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """A quadratic, which carries over to unseen colours, and a bump at each colour in `anchors`."""
+    rgb = np.exp(density / -2.2)
+    nearness = rgb @ anchors.T - (np.square(rgb).sum(-1, keepdims=True) + np.square(anchors).sum(1)) / 2
+    bumps = np.exp(nearness / _ANCHOR_WIDTH**2)
+    return np.concatenate([states.quadratic(density / 2 - 0.75), bumps], -1)
+
+
+def colour_cells(rgb: np.ndarray) -> np.ndarray:
+    levels = (rgb * LEVELS).clip(0, LEVELS - 1).astype(np.int32)
+    return (levels[..., 0] * LEVELS + levels[..., 1]) * LEVELS + levels[..., 2]
+
+
+@dataclass(frozen=True)
+class RgbFit:
+    """A survey is `(y, x, k + 1)` in cells: the state, and the cast that no state explains."""
+
+    weights: Mapping[str, np.ndarray]
+    pairs: Sequence[Pair]
+
+    def survey(self, frames: Iterable[np.ndarray]) -> np.ndarray:
+        """One survey for frames that have faded alike."""
+        pictures = [_thumbnail(frame) for frame in frames]
+        misfits = np.mean([self._misfits(picture) for picture in pictures], axis=0)
+        state = self._likeliest(misfits)
+        unexplained = np.sqrt(blurred(misfits, _REGION).min(-1)) / _FAR_CAST
+        compared = [c for picture in pictures if (c := self._compare(picture)) is not None]
+        if compared:
+            state, agreement = self._agreeing(state, compared)
+            unexplained *= 1 - agreement
+        typical = self._responses(pictures[0]).mean((0, 1))
+        strength = np.sqrt(np.mean(np.square(state @ typical)))
+        state *= np.clip((strength - _UNFADED) / (_FADED - _UNFADED), 0, 1)
+        return np.dstack([state, unexplained]).astype(np.float32)
+
+    def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
+        """What to add to the frame: zero where it is unfaded, and at pixels that are not finite."""
+        change = np.zeros(frame.shape, np.float32)
+        if not survey[..., :-1].any():
+            return change
+        state = _enlarged(survey[..., :-1], frame)
+        for top in range(0, len(frame), _ROWS_AT_ONCE):
+            rows = np.s_[top : top + _ROWS_AT_ONCE]
+            density = rgb_density(frame[rows])
+            lost = states.change(self._terms(density), self.weights["modes"], state[rows])
+            change[rows] = density_rgb(density + lost).clip(0, 1) - density_rgb(density).clip(0, 1)
+        change[~np.isfinite(frame).all(-1)] = 0
+        return change
+
+    def distance(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
+        colour = self.weights["apart"][colour_cells(np.nan_to_num(frame.clip(0, 1)))] / _FAR_COLOUR
+        distance = np.hypot(colour, _enlarged(survey[..., -1], frame)[..., 0]).clip(0, FARTHEST)
+        return np.where(np.isfinite(frame).all(-1), distance, np.float32(FARTHEST))
+
+    def _terms(self, density: np.ndarray) -> np.ndarray:
+        return terms(density, self.weights["anchors"])
+
+    def _responses(self, picture: np.ndarray) -> np.ndarray:
+        return states.responses(cast.cell_means(self._terms(picture)), self.weights["modes"])
+
+    def _misfits(self, picture: np.ndarray) -> np.ndarray:
+        """For each cell and candidate state, the squared distance from the cast that is seen."""
+        lost, precision = cast.lost_density(picture)
+        errors = self.weights["candidates"] @ self._responses(picture) - lost[:, :, None]
+        return (errors @ precision * errors).sum(-1)
+
+    def _likeliest(self, misfits: np.ndarray) -> np.ndarray:
+        """Each region's expected state. States that suit the other regions gain in odds."""
+        cost = _WITNESSES * blurred(2 * np.sqrt(misfits + 1), _REGION)
+        likelihood = np.exp(cost.min(-1, keepdims=True) - cost)
+        odds = prior = self.weights["odds"]
+        for _ in range(4):
+            belief = likelihood * odds
+            belief /= belief.sum(-1, keepdims=True)
+            odds = 0.8 * belief.mean((0, 1)) + 0.2 * prior
+        return blurred(belief @ self.weights["candidates"], _REGION / 2)
+
+    @cached_property
+    def _scenes(self) -> list[Landmarks]:
+        return [landmarks(density_rgb(_filled(pair.good))) for pair in self.pairs]
+
+    def _compare(self, picture: np.ndarray) -> tuple[np.ndarray, ...] | None:
+        """In cells: responses, the density lost against a good frame, and the share compared."""
+        if not self.pairs:
+            return None
+        rgb = density_rgb(picture)
+        own = landmarks(rgb)
+        found = [
+            (registration, pair)
+            for scene, pair in zip(self._scenes, self.pairs, strict=True)
+            if (registration := register(scene, own))
+        ]
+        if not found:
+            return None
+        registration, pair = max(found, key=lambda each: each[0].matches)
+        good = lay_over(pair.good, registration.matrix, rgb.shape, rgb.shape)
+        same = unmoved(density_rgb(good), rgb)[..., None]
+        share = cast.cell_means(same[..., 0])
+        sums = cast.cell_means(np.where(same, np.dstack([good - picture, self._terms(picture)]), 0))
+        means = sums / share.clip(1e-3)[..., None]
+        return states.responses(means[..., 3:], self.weights["modes"]), means[..., :3], share
+
+    def _agreeing(
+        self, state: np.ndarray, compared: list[tuple[np.ndarray, ...]]
+    ) -> tuple[np.ndarray, float]:
+        """The state that brings the frames nearest their good frames, and how much then agrees."""
+        response, lost, share = (np.stack(part) for part in zip(*compared, strict=True))
+        typical = np.einsum("nyxkc,nyxlc,nyx->kl", response, response, share) / (share.sum() + 1e-6)
+        damping = 0.02 * typical + (1e-4 * typical.trace() + 1e-9) * np.eye(len(typical))
+        weight = share
+        for tolerance in 0.4, 0.2, 0.1:
+            weighted = response * weight[..., None, None]
+            normal, pull = (weighted @ response.mT).mean(0), (weighted @ lost[..., None]).mean(0)
+            found = states.smooth_state(state, normal, pull[..., 0], damping, 0.025)
+            errors = np.square(lost - (found[..., None, :] @ response)[..., 0, :]).sum(-1)
+            weight = share / (1 + errors / tolerance**2)
+        return found, float(weight.sum() / (share.sum() + 1e-6))
+
+
+def _thumbnail(frame: np.ndarray) -> np.ndarray:
+    """The frame's density at about `RGB_SIDE`, in whole cells."""
+    scale = RGB_SIDE / max(frame.shape[:2]) / cast.CELL
+    size = [cast.CELL * max(round(extent * scale), 2) for extent in frame.shape[1::-1]]
+    return cv2.resize(_filled(rgb_density(frame)), size, interpolation=cv2.INTER_AREA)
+
+
+def _filled(image: np.ndarray) -> np.ndarray:
+    """`image` with its NaNs replaced by the mean of the pixels around."""
+    known = np.isfinite(image)
+    if known.all():
+        return image
+    total, count = (cv2.blur(x, (9, 9)) for x in (np.where(known, image, 0), known.astype("f4")))
+    return np.where(known, image, (total + 1e-4) / (count + 1e-4))
+
+
+def _enlarged(cells: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    return np.atleast_3d(cv2.resize(cells, frame.shape[1::-1], interpolation=cv2.INTER_LINEAR))

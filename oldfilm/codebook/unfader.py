@@ -1,0 +1,77 @@
+"""Applies a codebook to tiles of a cube, or to RGB frames."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from oldfilm.codebook.book import Codebook
+from oldfilm.codebook.cube_fit import HALO, CubeFit
+from oldfilm.codebook.rgb_fit import RgbFit
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.spectra import resample, resampling
+
+Method = Literal["fit", "nearest", "cluster"]
+
+_ROWS_AT_ONCE = 16
+
+
+class Unfader:
+    """`wavelengths` are those of the cubes to come, in nm; None for RGB."""
+
+    def __init__(
+        self, codebook: Codebook, method: Method = "fit", wavelengths: np.ndarray | None = None
+    ) -> None:
+        if method not in get_args(Method):
+            raise OldfilmError(f"There is no method {method!r}: choose fit, nearest or cluster.")
+        if wavelengths is None and codebook.wavelengths is not None:
+            raise OldfilmError(
+                "The frames are RGB and the codebook is for cubes: "
+                "build one from a faded RGB frame, whose good frame may be a cube."
+            )
+        if wavelengths is not None:
+            if codebook.wavelengths is None:
+                raise OldfilmError(
+                    "The frames are cubes and the codebook is for RGB: "
+                    "build one from cubes, or render the cubes to RGB first."
+                )
+            resampling(wavelengths, codebook.wavelengths)  # Raises if they are not covered.
+        self.wavelengths = codebook.wavelengths
+        """Those of the result."""
+        self.halo = 0 if wavelengths is None else HALO
+        """Pixels of context that a cube's tile needs on each side. RGB frames are taken whole."""
+        self._given = wavelengths
+        self._words = {"nearest": codebook.codewords, "cluster": codebook.clusters}.get(method)
+        self._cubes, self._rgb = CubeFit(codebook.fit), RgbFit(codebook.fit, codebook.pairs)
+        self.survey = self._rgb.survey
+
+    def unfade(self, tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Float32 `(y, x, band)` restored, and each pixel's distance `(y, x)` from the codebook.
+
+        Dead, saturated and NaN pixels of a cube come back as they were.
+        """
+        if self._given is None or self.wavelengths is None:
+            frame = np.asarray(tile, np.float32)
+            change, distance = self.change(frame, self.survey([frame]))
+            return frame + change, distance
+        tile = resample(tile, self._given, self.wavelengths)
+        if self._words is None:
+            return self._cubes.unfade(tile)
+        distance, sound = self._cubes.distance(tile)
+        return self._looked_up(tile, sound), distance
+
+    def change(self, frame: np.ndarray, survey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What to add to an RGB frame, and its distances, given the `survey` of its shot."""
+        if self._words is None:
+            change = self._rgb.change(frame, survey)
+        else:
+            finite = np.nan_to_num(frame, posinf=0, neginf=0)
+            change = self._looked_up(finite, np.isfinite(frame).all(-1)) - finite
+        return change, self._rgb.distance(frame, survey)
+
+    def _looked_up(self, tile: np.ndarray, sound: np.ndarray) -> np.ndarray:
+        assert self._words is not None
+        restored = tile.copy()
+        for top in range(0, len(tile), _ROWS_AT_ONCE):
+            rows, wanted = restored[top : top + _ROWS_AT_ONCE], sound[top : top + _ROWS_AT_ONCE]
+            rows[wanted] = self._words.look_up(np.nan_to_num(rows[wanted], posinf=0, neginf=0))
+        return restored
