@@ -8,5 +8,18 @@ from oldfilm.codebook.matching import match_frames
 from oldfilm.codebook.unfader import Method, Unfader
 
 __all__ = [
-    "FAR", "MOST_FAR", "TRACE_SCALE", "Capture", "Codebook", "Method", "Unfader", "build", "compact", "extend", "far_share", "fits", "match_frames", "to_trace",
+    "FAR",
+    "MOST_FAR",
+    "TRACE_SCALE",
+    "Capture",
+    "Codebook",
+    "Method",
+    "Unfader",
+    "build",
+    "compact",
+    "extend",
+    "far_share",
+    "fits",
+    "match_frames",
+    "to_trace",
 ]

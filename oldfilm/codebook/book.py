@@ -50,7 +50,9 @@ class Codebook:
         for group, words in ("codewords", self.codewords), ("clusters", self.clusters):
             arrays |= {f"{group}/{f.name}": getattr(words, f.name) for f in fields(words)}
         for n, pair in enumerate(self.pairs):
-            arrays |= {f"pair{n}/{x}": getattr(pair, x).astype(np.float16) for x in ("good", "faded")}
+            arrays |= {
+                f"pair{n}/{x}": getattr(pair, x).astype(np.float16) for x in ("good", "faded")
+            }
             arrays[f"pair{n}/overlay"] = pair.overlay
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         record = {
@@ -71,7 +73,9 @@ class Codebook:
         except OSError as error:
             if partial.exists():
                 partial.unlink()
-            raise OldfilmError(f"Cannot write {path} ({error.strerror}): choose another place.") from error
+            raise OldfilmError(
+                f"Cannot write {path} ({error.strerror}): choose another place."
+            ) from error
 
     @classmethod
     def load(cls, path: Path) -> "Codebook":

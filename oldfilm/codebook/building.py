@@ -55,7 +55,9 @@ def _grow(old: Codebook | None, given: Iterable[Frames], stride: int | None, see
         raise OldfilmError(f"A stride of {stride} keeps no columns: give 1 or more.")
     rng, frames = np.random.default_rng(seed), iter(given)
     if (first := next(frames, None)) is None:
-        raise OldfilmError("A codebook needs frames: give a good and a faded one of the same picture.")
+        raise OldfilmError(
+            "A codebook needs frames: give a good and a faded one of the same picture."
+        )
     wavelengths, encoding = (old.wavelengths, old.encoding) if old else _kind(*first[:2])
     pairs = list(old.pairs) if old else []
     words = [(*old.codewords.spectra(), old.codewords.counts)] if old else []
@@ -138,7 +140,9 @@ def _sample(
     for n, capture in enumerate((good, faded)):
         if wavelengths is not None and capture.wavelengths is not None:
             spectra[n] = _mended(resample(spectra[n], capture.wavelengths, wavelengths))
-    sound = np.all([np.isfinite(s).all(1) if wavelengths is None else soundness(s, 1) for s in spectra], 0)
+    sound = np.all(
+        [np.isfinite(s).all(1) if wavelengths is None else soundness(s, 1) for s in spectra], 0
+    )
     if not sound.any():
         raise OldfilmError(
             f"No pixel of {faded.name} is left to make a codeword: "

@@ -52,7 +52,9 @@ def signs(density: np.ndarray) -> np.ndarray:
 
 def network(weights: Mapping[str, Any], cells: Any, convolve: Callable) -> tuple[Any, Any]:
     """Lost density `(n, y, x, 3)` and the entries of its precision's root, in NumPy or torch."""
-    x = ((cells - weights["centre"]) @ weights["whiten"] @ weights["in"] + weights["in_bias"]).clip(0)
+    x = ((cells - weights["centre"]) @ weights["whiten"] @ weights["in"] + weights["in_bias"]).clip(
+        0
+    )
     x = x @ weights["mix"]
     for n, dilation in enumerate(DILATIONS):
         whole = x.clip(0).mean((1, 2))[:, None, None] @ weights[f"whole{n}"] + weights[f"bias{n}"]
@@ -65,7 +67,9 @@ def network(weights: Mapping[str, Any], cells: Any, convolve: Callable) -> tuple
 def precision_root(entries: Any, density: Any, exp: Callable, constant: Callable) -> Any:
     """Upper triangular `(..., 3, 3)`. Errors grow with density, and are mostly in brightness."""
     diagonal = constant((_ROWS == _COLUMNS).astype(np.float32))
-    scale = exp(entries[..., [0, 0, 0, 3, 3, 5]].clip(-4, 4)) * 6 / (density.mean(-1)[..., None] + 1)
+    scale = (
+        exp(entries[..., [0, 0, 0, 3, 3, 5]].clip(-4, 4)) * 6 / (density.mean(-1)[..., None] + 1)
+    )
     root = (scale * (diagonal + (1 - diagonal) * entries)) @ constant(_TRIANGLE)
     return root.reshape(*root.shape[:-1], 3, 3)
 

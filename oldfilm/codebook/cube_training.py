@@ -44,7 +44,9 @@ def fit_cubes(
     around = _noisy(around, noise, 2 * HALO + 1, rng)
     centre, spread = around.mean(0), (pixel - clean).std(0)
     axes = principal_axes((around - centre) / spread) / spread
-    whiten = axes / np.hypot(((around - centre) @ axes.T).std(0), _TOLERANCE * _norms(axes))[:, None]
+    whiten = (
+        axes / np.hypot(((around - centre) @ axes.T).std(0), _TOLERANCE * _norms(axes))[:, None]
+    )
     scores = [(x - centre) @ whiten.T for x in (pixel, around)]
     basis = principal_axes(lost)[:_RANK]
     weights = _train(
@@ -139,7 +141,9 @@ def _train(
     inputs: np.ndarray, targets: np.ndarray, basis: np.ndarray, shows: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
     generator = torch.Generator().manual_seed(seed)
-    x, y, spectra, visible = (torch.from_numpy(a.astype("f4")) for a in (inputs, targets, basis, shows))
+    x, y, spectra, visible = (
+        torch.from_numpy(a.astype("f4")) for a in (inputs, targets, basis, shows)
+    )
     scale = y.std(0)[:, None] + 1e-6
     shapes = {
         "first": (0.25, _WIDTH, x.shape[1]),

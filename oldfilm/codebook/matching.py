@@ -56,7 +56,8 @@ def _spread(length: int, count: int) -> list[int]:
 def _framings(good: Sequence[np.ndarray], faded: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Likely maps from a good thumbnail to a faded frame: a plain resize, and what SIFT finds."""
     scouts = [
-        [landmarks(reel[n], 400, 300) for n in _spread(len(reel), _SCOUTS)] for reel in (good, faded)
+        [landmarks(reel[n], 400, 300) for n in _spread(len(reel), _SCOUTS)]
+        for reel in (good, faded)
     ]
     descriptors = np.concatenate([scout.descriptors for scout in scouts[0]])
     owners = np.repeat(np.arange(len(scouts[0])), [len(scout.places) for scout in scouts[0]])

@@ -71,7 +71,9 @@ def study(
     if mask is not None:
         keep &= shrink((mask != 0).astype(np.float32), RGB_SIDE) == 0
     side = RGB_SIDE if wavelengths is None else _CUBE_SIDE
-    small = averaged(_values(faded, faded_rgb, wavelengths), scaled(frame, min(side / max(frame), 1)))
+    small = averaged(
+        _values(faded, faded_rgb, wavelengths), scaled(frame, min(side / max(frame), 1))
+    )
     over = lay_over(_values(good, good_rgb, wavelengths), matrix, frame, small.shape)
     if wavelengths is not None:
         small, over = (np.exp(-density) + _ASSUMED_FLARE for density in (small, over))

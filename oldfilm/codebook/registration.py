@@ -75,7 +75,9 @@ def lay_over(
     double = 2 * shape[0], 2 * shape[1]
     to_small = rescaling(good.shape, small.shape) @ to_good @ rescaling(double, shape)
     flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, double[::-1]
-    warped = by_channels(lambda x: cv2.warpAffine(x, to_small[:2], size, None, flags, cv2.BORDER_REPLICATE), small)
+    warped = by_channels(
+        lambda x: cv2.warpAffine(x, to_small[:2], size, None, flags, cv2.BORDER_REPLICATE), small
+    )
     inside = cv2.warpAffine(np.ones(small.shape[:2], "f4"), to_small[:2], size, None, flags)
     warped[inside < 0.5] = np.nan
     return averaged(warped, shape)

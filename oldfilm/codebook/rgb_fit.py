@@ -31,7 +31,9 @@ _ROWS_AT_ONCE = 16
 def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """A quadratic, which carries over to unseen colours, and a bump at each colour in `anchors`."""
     rgb = np.exp(density / -2.2)
-    nearness = rgb @ anchors.T - (np.square(rgb).sum(-1, keepdims=True) + np.square(anchors).sum(1)) / 2
+    nearness = (
+        rgb @ anchors.T - (np.square(rgb).sum(-1, keepdims=True) + np.square(anchors).sum(1)) / 2
+    )
     bumps = np.exp(nearness / _ANCHOR_WIDTH**2)
     return np.concatenate([states.quadratic(density / 2 - 0.75), bumps], -1)
 

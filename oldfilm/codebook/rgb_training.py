@@ -35,7 +35,9 @@ def fit_rgb(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
     modes, seen, _ = states.factorise(sheets, ridges, _FINEST)
     seen = seen[np.argsort(seen[:, 0])[np.linspace(0, len(seen) - 1, _SEEN_STATES).astype(int)]]
     candidates = np.concatenate([0 * seen[:1], *(strength * seen for strength in _STRENGTHS)])
-    odds = np.r_[0.15, np.repeat([0.5 if s == 1 else 0.07 for s in _STRENGTHS], len(seen)) / len(seen)]
+    odds = np.r_[
+        0.15, np.repeat([0.5 if s == 1 else 0.07 for s in _STRENGTHS], len(seen)) / len(seen)
+    ]
     weights = {
         "anchors": anchors,
         "modes": modes,

@@ -64,7 +64,9 @@ def factorise(
     modes = _modes(terms, changes, state, weight, ridges)
     for count in range(1, len(ridges) + 1):
         for _ in range(rounds):
-            errors = np.square(changes - change(terms, modes, state[:, : len(modes)])).sum(1) * given
+            errors = (
+                np.square(changes - change(terms, modes, state[:, : len(modes)])).sum(1) * given
+            )
             weight = given / (1 + errors / (6 * np.median(errors) + 1e-8))
             weight /= weight.mean()
             if state.shape[1] < count:
@@ -79,12 +81,18 @@ def factorise(
 
 
 def _modes(
-    terms: np.ndarray, changes: np.ndarray, state: np.ndarray, weight: np.ndarray, ridges: np.ndarray
+    terms: np.ndarray,
+    changes: np.ndarray,
+    state: np.ndarray,
+    weight: np.ndarray,
+    ridges: np.ndarray,
 ) -> np.ndarray:
     count = state.shape[1]
     design = (state[:, :, None] * terms[:, None]).reshape(len(terms), -1).astype(float)
     weighted = design.T * (weight / len(terms))
-    solution = np.linalg.solve(weighted @ design + np.diag(ridges[:count].ravel()), weighted @ changes)
+    solution = np.linalg.solve(
+        weighted @ design + np.diag(ridges[:count].ravel()), weighted @ changes
+    )
     return solution.reshape(count, terms.shape[1], -1).astype(np.float32)
 
 

@@ -22,7 +22,9 @@ def resampling(wavelengths: np.ndarray, targets: np.ndarray) -> np.ndarray:
     order = np.argsort(wavelengths)
     bands, targets = np.asarray(wavelengths, float)[order], np.asarray(targets, float)
     if len(bands) < 2 or not (np.diff(bands) > 0).all():
-        raise OldfilmError("A cube needs two or more bands of distinct wavelengths: check its header.")
+        raise OldfilmError(
+            "A cube needs two or more bands of distinct wavelengths: check its header."
+        )
     edges = np.interp(np.arange(len(bands) + 1) - 0.5, np.arange(len(bands)), bands)
     edges[[0, -1]] += (bands[[0, -1]] - bands[[1, -2]]) / 2
     missing = ~covered(bands, targets)
@@ -67,7 +69,9 @@ def weigh(cube: np.ndarray, weights: np.ndarray) -> np.ndarray:
         spoilt = ~np.isfinite(means[..., 0])
         if spoilt.any():
             known = np.isfinite(spectra := cube[spoilt])
-            means[spoilt] = np.where(known, spectra, 0) @ weights / (known @ weights) * weights.sum(0)
+            means[spoilt] = (
+                np.where(known, spectra, 0) @ weights / (known @ weights) * weights.sum(0)
+            )
     return means
 
 
@@ -85,7 +89,8 @@ def render(cube: np.ndarray, wavelengths: np.ndarray, lamp: Lamp = "d65") -> np.
         )
     nm = np.arange(380.0, 781.0)
     x, y, z, power = (
-        np.interp(nm, nm[::5], np.array(table.split(), float)) for table in (*_OBSERVER, _LAMPS[lamp])
+        np.interp(nm, nm[::5], np.array(table.split(), float))
+        for table in (*_OBSERVER, _LAMPS[lamp])
     )
     order = np.argsort(wavelengths)
     bands = np.asarray(wavelengths)[order]

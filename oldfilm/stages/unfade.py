@@ -56,7 +56,9 @@ def _surveys(unfader: Unfader, frames: Sequence[np.ndarray]) -> Iterator[np.ndar
         survey = unfader.survey(frames[number] for number in witnesses.tolist())
         middle = int(start + stop) // 2
         for step in range(middle - done):
-            yield survey if before is None else before + (survey - before) * (step / (middle - done))
+            yield (
+                survey if before is None else before + (survey - before) * (step / (middle - done))
+            )
         done, before = middle, survey
     yield from (survey for _ in range(done, len(frames)))
 

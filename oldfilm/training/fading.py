@@ -65,7 +65,9 @@ def random_fading(rng: Generator) -> Fading:
     stain = worst * rng.uniform(0, 0.9) * rng.uniform(0.15, 0.7) ** np.array([2, 1, 0])
     stain += rng.normal(0, 0.08 * worst)
     unevenness = min(rng.uniform(0, 1.6), 1)
-    return Fading(tuple(lost), tuple(stain), unevenness, rng.uniform(0, 0.2), rng.uniform(-0.1, 0.2))
+    return Fading(
+        tuple(lost), tuple(stain), unevenness, rng.uniform(0, 0.2), rng.uniform(-0.1, 0.2)
+    )
 
 
 def example(photos: list[np.ndarray], rng: Generator, side: int = 144) -> tuple[np.ndarray, ...]:
