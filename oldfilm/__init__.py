@@ -1,1 +1,30 @@
 """Restore a film scan unattended, check the result, and archive it."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name loads on first use: the array code must import on a host without Prefect or Zarr.
+_HOMES = {
+    "OldfilmError": "errors",
+    "Plan": "training.plan",
+    "Recipe": "schemas.recipe",
+    "ReelHeld": "errors",
+    "ScanError": "errors",
+    "degrade": "pipeline.degrade",
+    "demo": "flows.run",
+    "find_shots": "pipeline.shots",
+    "inspect": "pipeline.inspect",
+    "read_recipe": "schemas.recipe",
+    "restore": "pipeline.direct",
+    "run": "flows.run",
+    "status": "pipeline.status",
+    "train": "training.loop",
+    "verify": "pipeline.bag",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

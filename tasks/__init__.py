@@ -1,0 +1,1 @@
+"""Prefect tasks, each around one call into the pipeline."""

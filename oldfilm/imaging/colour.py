@@ -50,14 +50,17 @@ def shrink(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
+def thumbnail(frame: np.ndarray, picture: Picture, side: int) -> np.ndarray:
+    """A native frame as RGB, no larger than `side`."""
+    return to_rgb(np.atleast_3d(shrink(frame, side)), picture)
+
+
 def add_change(frame: np.ndarray, change: np.ndarray, picture: Picture) -> np.ndarray:
     """A native frame plus an RGB difference `(y, x, 3)`, rounded once.
 
     Only the difference is converted, so a pixel whose difference is zero keeps its code values.
     The exception is subsampled chroma, which takes the mean difference of its block.
     """
-    if not np.isfinite(change).all():
-        raise FloatingPointError("the result has values that are not finite")
     to_codes = np.linalg.pinv(_to_rgb_matrix(picture)[:, :-1])
     codes = cv2.transform(change, to_codes).reshape(picture.height, picture.width, -1)
     if picture.chroma_block != (1, 1):

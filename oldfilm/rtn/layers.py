@@ -51,7 +51,7 @@ def warp(image: Tensor, flow: Tensor) -> Tensor:
 
 
 def box_mean(image: Tensor, rows: int, columns: int) -> Tensor:
-    """The mean over an odd window, clipped at the picture's edge, in time independent of its size."""
+    """The mean over an odd window, clipped at the edges, in time independent of its size."""
     for axis, size in ((-2, rows), (-1, columns)):
         if size > 1:
             length = image.shape[axis]

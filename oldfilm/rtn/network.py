@@ -69,7 +69,7 @@ class Recurrence(nn.Module):
 
 
 class RTN(nn.Module):
-    """Restores RGB frames in 0-1, and says where their defects are. Grey is three equal channels."""
+    """Restores RGB frames in 0-1, and says where their defects are. Grey is equal channels."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -107,7 +107,7 @@ class RTN(nn.Module):
         return Encoded(misfits, flows.unflatten(0, (-1, 2)), detail, self.encoder(detail))
 
     def decode(self, encoded: Encoded, onward: Tensor, backward: Tensor) -> tuple[Tensor, Tensor]:
-        """D of equation 3: what to add to the frame `(batch, 3, y, x)`, and each pixel's defect logit.
+        """D of equation 3: what to add to the frame `(batch, 3, y, x)`, and defect logits.
 
         The change mixes in the warped neighbours, which carry real grain, and adds a residual.
         """

@@ -21,6 +21,10 @@ class Stage(Protocol):
     trace: ClassVar[str]
     """The name of its `Change.trace`, in the store and in the package."""
 
+    @staticmethod
+    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        """A mask of the pixels that were replaced outright, and figures for the frame's checks."""
+
     def identity(self) -> dict[str, str | int]:
         """Its version, settings and weights: all that its output depends on, besides the frames."""
 

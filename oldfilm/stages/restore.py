@@ -16,8 +16,6 @@ from oldfilm.imaging.survey import find_flashes, is_repeat
 from oldfilm.rtn import SHIPPED_WEIGHTS
 from oldfilm.stages.protocol import Change
 
-Mode = Literal["repair", "enhance", "off"]
-
 _VERSION = 1
 """Raise it when the same frames, settings and weights would give other pixels."""
 
@@ -38,19 +36,18 @@ class Restore:
     trace: ClassVar[str] = "defects"
     """255 where a defect was found, and 0 elsewhere."""
 
-    mode: Mode = "repair"
+    mode: Literal["repair", "enhance"] = "repair"
+
+    @staticmethod
+    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        return trace, {"defect_area": float(np.count_nonzero(trace) / trace.size)}
 
     def identity(self) -> dict[str, str | int]:
-        if self.mode == "off":
-            return {"mode": self.mode}
         return {"mode": self.mode, "version": _VERSION, "weights_sha256": _weights_hash()}
 
     def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
         shape = frames[0].shape
         nothing = Change(np.zeros(shape, np.float32), np.zeros(shape[:2], np.uint8))
-        if self.mode == "off":
-            yield from (nothing for _ in range(len(frames)))
-            return
         # A flash is part of the film: it is left alone, and is no witness for its neighbours.
         flashes = find_flashes(map(luma, frames))
         gains = _distinct_gains(frames, flashes)
@@ -99,7 +96,6 @@ def _distinct_gains(frames: Sequence[np.ndarray], flashes: np.ndarray) -> dict[i
 
 
 def _defects(probability: np.ndarray) -> np.ndarray:
-    count, patches = cv2.connectedComponents((probability > _POSSIBLE).view(np.uint8))
-    sure = np.zeros(count, bool)
-    sure[patches[probability > _SURE]] = True
-    return sure[patches]
+    possible = (probability > _POSSIBLE).view(np.uint8)
+    patches: np.ndarray = cv2.connectedComponents(possible)[1]
+    return np.isin(patches, patches[probability > _SURE], kind="table")

@@ -87,7 +87,7 @@ class Contaminants:
         x, y = (int(rng.integers(-reach // 2, n + reach // 2)) for n in opacity.shape[::-1])
         left, top = max(x - reach, 0), max(y - reach, 0)
         region = np.s_[top : y + reach, left : x + reach]
-        turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
+        turn: np.ndarray = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
         turn[:, 2] += x - left - size[0] / 2, y - top - size[1] / 2
         alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
         alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))

@@ -111,7 +111,7 @@ class Template:
 
 
 def _traced(outline: list[list[int]]) -> Template:
-    points = np.float32(outline) - np.min(outline, 0)
+    points = np.array(outline, np.float32) - np.min(outline, 0)
     extent = max(float(points.max()), 1)
     canvas = np.zeros((2 * _SIDE, 2 * _SIDE), np.uint8)
     cv2.fillPoly(canvas, [(points / extent * 1.8 * _SIDE + 0.1 * _SIDE).astype(np.int32)], 255)

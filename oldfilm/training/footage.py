@@ -144,7 +144,7 @@ def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) ->
     scale, spin = log_uniform(rng, 0.25, 1.2), rng.normal(0, log_uniform(rng, 2, 20))
     slim, angle = log_uniform(rng, 0.07, 1), rng.uniform(0, 360)
     for step, place in enumerate(_path(rng, len(frames), side, log_uniform(rng, 1, 18))):
-        pose = cv2.getRotationMatrix2D((0, 0), angle + spin * step, scale)
+        pose: np.ndarray = cv2.getRotationMatrix2D((0, 0), angle + spin * step, scale)
         pose[:, 0] *= slim
         pose[:, 2] = place - pose[:, :2].sum(1) * side / 2
         actor, alpha = (cv2.warpAffine(image, pose, (side, side)) for image in (texture, matte))
@@ -155,7 +155,7 @@ def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
     path = _path(rng, len(frames) + 1, len(frames[0]), log_uniform(rng, 3, 22))
     thickness, colour, shutter = int(log_uniform(rng, 3, 16)), _colour(rng), rng.uniform(0, 0.5)
     for frame, start, stop in zip(frames, path, path[1:], strict=False):
-        ends = np.int32([start, start + shutter * (stop - start)])
+        ends = np.array([start, start + shutter * (stop - start)], np.int32)
         sharp = cv2.polylines(frame.copy(), [ends], False, colour, thickness, cv2.LINE_AA)
         cv2.addWeighted(sharp, 1 - shutter, frame, shutter, 0, frame)
 
@@ -170,13 +170,13 @@ def _add_poles(rng: Generator, frames: list[np.ndarray]) -> None:
         tip = foot - rng.uniform(0.3, 1.5) * side * np.array([np.sin(lean), np.cos(lean)])
         colour, thickness = _colour(rng), int(log_uniform(rng, 1, 7))
         for step, frame in enumerate(frames):
-            ends = np.int32(16 * (np.array([foot, tip]) + drift * step))
+            ends = (16 * (np.array([foot, tip]) + drift * step)).astype(np.int32)
             cv2.polylines(frame, [ends], False, colour, thickness, cv2.LINE_AA, 4)
 
 
 def _add_gate(rng: Generator, frames: list[np.ndarray]) -> None:
     """The dark, soft edge of the camera's aperture, which shifts a little in every frame."""
-    side, turns, softness = len(frames[0]), rng.integers(4), log_uniform(rng, 1, 10)
+    side, turns, softness = len(frames[0]), int(rng.integers(4)), log_uniform(rng, 1, 10)
     edge, shake = rng.uniform(2, 30), log_uniform(rng, 0.1, 2)
     for step, frame in enumerate(frames):
         light = ((np.arange(side) - rng.normal(edge, shake)) / softness).clip(0.03, 1)

@@ -18,7 +18,8 @@ class Optimiser:
 
     def __init__(self, network: RTN) -> None:
         self.network, self.average = network, copy.deepcopy(network).requires_grad_(False)
-        self.hidden, others = [], []
+        self.hidden: list[Tensor] = []
+        others: list[Tensor] = []
         for name, parameter in network.named_parameters():
             is_hidden = parameter.ndim > 1 and len(parameter) > 1 and "head" not in name
             (self.hidden if is_hidden else others).append(parameter)
@@ -37,13 +38,15 @@ class Optimiser:
         for name, part in self.parts.items():
             part.param_groups[0]["lr"] = rate if name == "muon" else rate / 2
             part.step()
-        averaged, current = list(self.average.parameters()), list(self.network.parameters())
+        averaged: list[Tensor] = [*self.average.parameters()]
         with torch.no_grad():
-            torch._foreach_lerp_(averaged, current, max(10 / (steps_done + 10), 0.003))
+            torch._foreach_lerp_(
+                averaged, [*self.network.parameters()], max(10 / (steps_done + 10), 0.003)
+            )
 
     def state(self) -> dict[str, Tensor]:
         """Everything that resuming needs, as flat tensors for safetensors."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for owner in ("network", "average"):
             tensors |= {f"{owner}/{k}": v for k, v in getattr(self, owner).state_dict().items()}
         for name, part in self.parts.items():

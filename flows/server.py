@@ -1,0 +1,92 @@
+"""A Prefect server on loopback that lives only as long as the process that wants it."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from filelock import FileLock
+
+from oldfilm.errors import OldfilmError
+
+_START_SECONDS = 300
+
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.1",
+}
+
+
+@contextmanager
+def embedded_server(home: Path) -> Iterator[tuple[str, Callable[[], None]]]:
+    """Start a server on the database in `home`. Gives its URL, and a function that waits for it.
+
+    Prefect's own embedded server blocks while it starts, and outlives a killed owner.
+    """
+    home.mkdir(parents=True, exist_ok=True)
+    log = home / "oldfilm-server.log"
+    with socket.create_server(("127.0.0.1", 0)) as listener, log.open("w") as output:
+        port = listener.getsockname()[1]
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(home)],
+            env=os.environ | _SETTINGS | {"PREFECT_HOME": str(home)},
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C must leave it up, to record how the run ended.
+        )
+
+    def wait() -> None:
+        # The socket already listens, so this request simply waits its turn.
+        connection = HTTPConnection("127.0.0.1", port, timeout=_START_SECONDS)
+        try:
+            connection.request("GET", "/api/health")
+            connection.getresponse()
+        except (OSError, HTTPException) as error:
+            raise OldfilmError(f"The embedded Prefect server did not start: see {log}.") from error
+        finally:
+            connection.close()
+
+    with server:  # Leaving closes its standard input, which is its signal to stop.
+        yield f"http://127.0.0.1:{port}/api", wait
+
+
+def _serve(descriptor: int, home: Path) -> None:
+    stopping = threading.Event()
+
+    def watch_owner() -> None:
+        os.read(0, 1)
+        stopping.set()
+        threading.Event().wait(5)
+        os._exit(0)
+
+    threading.Thread(target=watch_owner, daemon=True).start()
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            # Two servers that migrate one new database at once corrupt it.
+            with FileLock(home / "oldfilm-server.lock"):
+                await super().startup(sockets)
+
+        async def on_tick(self, counter: int) -> bool:
+            return stopping.is_set() or await super().on_tick(counter)
+
+    config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error")
+    Server(config).run([socket.socket(fileno=descriptor)])
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]), Path(sys.argv[2]))

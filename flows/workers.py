@@ -1,0 +1,98 @@
+"""Fan shots out over a local Dask cluster, so that one shot's failure is only its own."""
+
+import logging
+from contextlib import ExitStack, suppress
+from functools import cached_property
+
+import dask
+from distributed import Future, KilledWorker, LocalCluster, as_completed
+from prefect import get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Crashed
+from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import PrefectDaskFuture
+
+from oldfilm.errors import sentence
+from oldfilm.pipeline.hardware import seats
+from oldfilm.pipeline.plan import Job
+from oldfilm.pipeline.progress import bar, log
+from oldfilm.tasks.shot import PROGRESS_TOPIC, process_shot
+
+_DASK = {
+    # Otherwise a shot that kills its worker is tried on every other one.
+    "distributed.scheduler.allowed-failures": 0,
+    # Trimming after every frame's buffers are freed costs more than it saves.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+    "logging": {"distributed": "critical"},
+}
+
+
+def _send_records() -> None:
+    """A worker that ends at once takes its unsent task states and logs with it."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()
+
+
+class Workers(ExitStack):
+    """A cluster that starts when there is first work for it, and stops with the block."""
+
+    @cached_property
+    def _cluster(self) -> LocalCluster:
+        self.enter_context(dask.config.set(_DASK))
+        cluster = LocalCluster(
+            n_workers=0,
+            threads_per_worker=1,
+            memory_limit=0,
+            # Left to itself Dask probes a public address, and serves on every interface.
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        )
+        return self.enter_context(cluster)
+
+    @cached_property
+    def _runner(self) -> DaskTaskRunner:
+        return self.enter_context(DaskTaskRunner(cluster=self._cluster))
+
+    def process(self, jobs: list[Job]) -> None:
+        """Run every job, and record each failure for validation to report."""
+        if not jobs:
+            return
+        places, client = seats(jobs), self._runner.client
+        self._cluster.scale(len(places))
+        client.wait_for_workers(len(places), timeout=300)
+        waiting = jobs[::-1]
+        running: dict[Future, tuple[Job, PrefectDaskFuture]] = {}
+        with bar(jobs[0].step.layer, sum(job.size for job in jobs)) as progress:
+            client.subscribe_topic(PROGRESS_TOPIC, lambda _: progress.update())
+            while waiting or running:
+                # A job that queued on a worker would be blamed for that worker's death.
+                while waiting and len(running) < len(client.nthreads() or [0]):
+                    job = waiting.pop()
+                    future = self._runner.submit(process_shot, {"job": job, "seats": places})
+                    running[future.wrapped_future] = job, future
+                _settle(*running.pop(next(as_completed(list(running), loop=client.loop))))
+            client.unsubscribe_topic(PROGRESS_TOPIC)
+        client.run(_send_records)
+
+
+def _settle(job: Job, future: PrefectDaskFuture) -> None:
+    try:
+        future.result()
+        log.info("%s is done", job.title)
+    except KilledWorker:
+        reason = "its worker was killed, perhaps for want of memory"
+        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+            client.set_task_run_state(future.task_run_id, Crashed(message=reason), force=True)
+        job.fail(reason)
+    except Exception as error:
+        job.fail(sentence(error).rstrip("."))
+    finally:
+        # Dask would compute a result again if the worker that holds it died later.
+        future.wrapped_future.release()

@@ -1,0 +1,77 @@
+"""Publish a validated reel as the next version in its archive."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from oldfilm.errors import OldfilmError, ReelHeld
+from oldfilm.pipeline.admit import shelf_of
+from oldfilm.pipeline.bag import is_complete, make_bag, verify
+from oldfilm.pipeline.package import write_payload
+from oldfilm.pipeline.plan import jobs, layers, steps
+from oldfilm.pipeline.progress import log
+from oldfilm.pipeline.review import write_report
+from oldfilm.pipeline.shots import shots_of
+from oldfilm.schemas.manifest import Manifest, Source, Verdict, digest, now
+from oldfilm.schemas.provenance import Event, Provenance
+from oldfilm.store.reel import Reel
+from oldfilm.store.shelf import PROVENANCE, provenance
+
+_SOFTWARE = ("oldfilm", "torch", "av", "numpy", "opencv-python-headless", "great-expectations")
+
+
+def archive(reel: Reel) -> Path:
+    """Write, check and commit the package, unless the latest one holds this very result."""
+    shelf = shelf_of(reel)
+    record = _provenance(reel, max(shelf.versions(), default=0) + 1)
+    latest = shelf.latest()
+    if latest and provenance(latest).result == record.result and is_complete(latest):
+        log.info("%s: the result is the same as %s", reel.name, latest.name)
+        return latest
+    with shelf.publishing(record.version) as draft:
+        write_payload(reel, draft)
+        write_report(reel, draft / "report.html")
+        (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        make_bag(draft, reel.name)
+        if problems := verify(draft):
+            raise OldfilmError(
+                f"In the new package of {reel.name}, {problems[0]}, so nothing was archived: "
+                f"check the disk of {shelf.folder}, then run the reel again."
+            )
+        reel.check_lease()
+    reel.report.unlink(missing_ok=True)
+    log.info("%s: archived as version %d", reel.name, record.version)
+    return shelf.package(record.version)
+
+
+def _passing_verdict(reel: Reel, layer: str) -> Verdict:
+    verdict = reel.get(Verdict, layer)
+    if verdict is None or not verdict.passed or verdict.pixels != reel.pixels(layer):
+        raise ReelHeld(f"The {layer} layer of {reel.name} has not passed validation: run it again.")
+    return verdict
+
+
+def _provenance(reel: Reel, number: int) -> Provenance:
+    manifest, source, chain = reel.need(Manifest), reel.need(Source), layers(reel)
+    verdicts = tuple(_passing_verdict(reel, layer) for layer in chain)
+    if not all(job.is_done() for step in steps(reel) for job in jobs(reel, step)):
+        raise ReelHeld(f"{reel.name} has shots that its recipe has outdated: run it again.")
+    return Provenance(
+        reel=reel.name,
+        version=number,
+        created=now(),
+        source=source.model_copy(update={"stamp": ""}),
+        info=manifest.delivered,
+        fps_from="recipe" if manifest.recipe.fps else "scan",
+        frames=reel.length,
+        shots=tuple(shots_of(reel)),
+        recipe=manifest.recipe,
+        result=digest(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps)),
+        events=tuple(
+            Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)
+            for layer in chain
+            for r in reel.receipts(layer)
+        ),
+        verdicts=verdicts,
+        software={"python": platform.python_version()} | {n: version(n) for n in _SOFTWARE},
+    )

@@ -1,0 +1,85 @@
+"""File to file, with no server: the flow's own steps over a temporary store."""
+
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Literal
+
+from oldfilm import media
+from oldfilm.errors import OldfilmError
+from oldfilm.pipeline import places
+from oldfilm.pipeline.drafts import drafting
+from oldfilm.pipeline.hardware import Seat, seats
+from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.places import Place
+from oldfilm.pipeline.plan import Job, layers, open_jobs, steps
+from oldfilm.pipeline.process import process
+from oldfilm.pipeline.progress import bar
+from oldfilm.pipeline.shots import mark_cuts
+from oldfilm.pipeline.source import identify
+from oldfilm.schemas.manifest import Manifest
+from oldfilm.schemas.recipe import Recipe, make_recipe
+from oldfilm.store.layer import Layer
+from oldfilm.store.lease import take_lease
+from oldfilm.store.reel import Reel
+
+
+def restore(
+    scan: Place,
+    out: Place,
+    mode: Literal["repair", "enhance"] = "repair",
+    fps: Fraction | float | str | None = None,
+) -> Path:
+    """Find a scan's shots, restore them, and write `out`, which must not exist.
+
+    With an extension `out` is one file in that format. Without one it is a folder of frames.
+    """
+    return treat(scan, out, make_recipe(mode=mode, fps=fps))
+
+
+def treat(scan: Place, out: Place, recipe: Recipe) -> Path:
+    opened, target = media.open_scan(places.local(scan)), places.local(out)
+    manifest = Manifest(scan=opened.path, destination=target, recipe=recipe, info=opened.info)
+    media.check_export(target, opened, manifest.delivered)
+    with (
+        drafting(target, opened.path) as draft,
+        take_lease(draft.parent / ".work" / opened.name) as lease,
+    ):
+        reel = Reel(lease.folder, lease)
+        reel.put(manifest)
+        reel.put(identify(opened, None))
+        ingest(reel)
+        mark_cuts(reel)
+        for step in steps(reel):
+            process_here(open_jobs(reel, step))
+            if faulty := [n for receipt in reel.receipts(step.layer) for n in receipt.non_finite]:
+                raise OldfilmError(f"Frame {faulty[0]} of {opened.path} gave non-finite values.")
+        frames = map(Layer(reel.store, layers(reel)[-1]).read, range(reel.length))
+        sound = reel.sound if reel.sound.exists() else None
+        media.export(draft, bar("write", reel.length, frames), opened, manifest.delivered, sound)
+    return target
+
+
+def process_here(jobs: list[Job]) -> None:
+    """Run jobs on threads of this process."""
+    if not jobs:
+        return
+    free: SimpleQueue[Seat] = SimpleQueue()
+    for seat in seats(jobs):
+        free.put(seat)
+
+    def run(job: Job) -> None:
+        seat = free.get()
+        try:
+            process(job, seat.take(), progress.update)
+        finally:
+            free.put(seat)
+
+    pool = ThreadPoolExecutor(free.qsize())
+    with bar(jobs[0].step.layer, sum(job.size for job in jobs)) as progress:
+        try:
+            list(pool.map(run, jobs))
+        finally:
+            # After a failure or an interrupt, the other threads stop when the lease ends.
+            pool.shutdown(wait=False, cancel_futures=True)

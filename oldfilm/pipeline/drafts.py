@@ -1,0 +1,31 @@
+"""Outputs that appear whole or not at all, and never replace anything."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from oldfilm.errors import OldfilmError
+from oldfilm.pipeline import places
+
+
+@contextmanager
+def drafting(target: Path, *inputs: Path) -> Iterator[Path]:
+    """A path to write, in a scratch folder beside `target`. It becomes `target` on success."""
+    _check_free(target)
+    for kept in inputs:
+        places.check_apart(target, kept)
+    places.check_writable(target.parent)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix=".oldfilm-", dir=target.parent, ignore_cleanup_errors=True
+    ) as scratch:
+        draft = Path(scratch, target.name)
+        yield draft
+        _check_free(target)
+        draft.rename(target)
+
+
+def _check_free(target: Path) -> None:
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise OldfilmError(f"{target} already exists: remove it, or give another name.")

@@ -1,0 +1,145 @@
+"""Read every stored frame back, and put what the checks need in a table."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from dask.system import CPU_COUNT
+
+from oldfilm.imaging import faults
+from oldfilm.imaging.faults import Sketch
+from oldfilm.pipeline.plan import Step
+from oldfilm.pipeline.progress import bar
+from oldfilm.pipeline.shots import shots_of
+from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot
+from oldfilm.store.layer import FrameLost, Layer, frame_hash
+from oldfilm.store.reel import Reel
+
+Row = dict[str, float]
+
+_BATCH = 100
+"""Frames that one thread measures at a time."""
+
+
+def _table(reel: Reel, layer: str, measure: Callable[[Shot, range], list[Row]]) -> pd.DataFrame:
+    batches = [
+        (index, shot, range(start, min(start + _BATCH, shot.stop)))
+        for index, shot in enumerate(shots_of(reel))
+        for start in shot.frames[::_BATCH]
+    ]
+    rows = []
+    with ThreadPoolExecutor(CPU_COUNT) as pool, bar(f"check {layer}", reel.length) as progress:
+        measured = pool.map(lambda batch: measure(*batch[1:]), batches)
+        for (index, _, frames), found in zip(batches, measured, strict=True):
+            rows += [{"frame": n, "shot": index} | r for n, r in zip(frames, found, strict=True)]
+            progress.update(len(frames))
+    return pd.DataFrame(rows).astype(float).astype({"frame": int, "shot": int})
+
+
+_MISSING: Row = {"missing": 1}
+
+
+def measure_scan(reel: Reel) -> pd.DataFrame:
+    layer, hashes, info = Layer(reel.store, SCAN), reel.hashes(SCAN), reel.need(Manifest).delivered
+
+    def row(number: int) -> Row:
+        try:
+            frame = layer.read(number)
+        except FrameLost:
+            return _MISSING
+        sketch = faults.sketch(frame, info.picture)
+        return {
+            "missing": 0,
+            "altered": frame_hash(frame) != hashes[number],
+            "non_finite": not np.isfinite(sketch.level),
+            "level": sketch.level,
+            "contrast": sketch.contrast,
+        }
+
+    table = _table(reel, SCAN, lambda _, frames: [row(number) for number in frames])
+    sound = max(
+        (t.seconds - (0 if t.sidecar else info.picture_start) for t in info.sound), default=0
+    )
+    overrun = sound - float(reel.length / info.fps) if info.fps else 0
+    return table.assign(
+        least_contrast=table.get("contrast", table.missing).max(), sound_overrun=max(overrun, 0)
+    )
+
+
+class _Result(NamedTuple):
+    sketch: Sketch
+    clear: np.ndarray
+    stored: Row
+
+
+def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
+    """A layer against the layer that it was made from."""
+    picture = reel.need(Manifest).info.picture
+    source, target, traces = (
+        Layer(reel.store, name) for name in (step.source, step.layer, step.kind.trace)
+    )
+
+    def measure(shot: Shot, frames: range) -> list[Row]:
+        receipt = reel.get(Receipt, step.layer, shot)
+
+        @lru_cache(4)
+        def given(number: int) -> Sketch:
+            return faults.sketch(source.read(number), picture)
+
+        @lru_cache(2)
+        def result(number: int) -> _Result | None:
+            if receipt is None:
+                return None
+            try:
+                frame, trace = target.read(number), traces.read(number)
+            except FrameLost:
+                return None
+            written = receipt.hashes[number - shot.start], receipt.trace_hashes[number - shot.start]
+            stored: Row = {
+                "missing": 0,
+                "altered": (frame_hash(frame), frame_hash(trace)) != written,
+                "non_finite": number in receipt.non_finite,
+            }
+            replaced, summary = step.kind.read_trace(trace)
+            return _Result(
+                faults.sketch(frame, picture), faults.undamaged(replaced), stored | summary
+            )
+
+        def row(number: int) -> Row:
+            before = result(number - 1) if number > shot.start else None
+            if (own := result(number)) is None:
+                return _MISSING
+            made, original = own.sketch, given(number)
+            around = [given(n) for n in (number - 1, number + 1) if n in shot.frames]
+            return own.stored | {
+                "black": faults.is_black(made, original, around),
+                "frozen": before is not None
+                and faults.is_frozen(
+                    [before.sketch, made], [around[0], original], before.clear & own.clear
+                ),
+                "out_of_step": faults.is_out_of_step(made, original, around, own.clear),
+                "shift": faults.shift(made, original),
+                "change": faults.change(made, original, own.clear),
+                "difference": float(np.abs(made.rgb - original.rgb).mean()),
+                "level": made.level,
+                "input_level": original.level,
+                "contrast": made.contrast,
+                "input_contrast": original.contrast,
+            }
+
+        return [row(number) for number in frames]
+
+    table = _table(reel, step.layer, measure)
+    present = table[table.missing == 0]
+    added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
+    return table.assign(added_flicker=pd.concat(added) if added else np.nan)
+
+
+def _added_flicker(shot: pd.DataFrame) -> pd.Series:
+    # Raising the contrast of a faded shot raises its flicker in proportion, which is no fault.
+    stretch = max((shot.contrast.median() + 0.01) / (shot.input_contrast.median() + 0.01), 1)
+    after, before = (faults.flicker(shot[name].to_numpy()) for name in ("level", "input_level"))
+    return pd.Series((after / stretch - 1.25 * before).clip(0), shot.index)

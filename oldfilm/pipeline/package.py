@@ -1,0 +1,102 @@
+"""Write a reel's deliverables, and read them back against the hashes that were validated."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from oldfilm import media
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.picture import Picture
+from oldfilm.pipeline.plan import layers, steps
+from oldfilm.pipeline.progress import bar
+from oldfilm.pipeline.source import checksum
+from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Source
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.layer import Layer, frame_hash
+from oldfilm.store.reel import Reel
+
+
+def write_payload(reel: Reel, folder: Path) -> None:
+    """The master, the viewing copy, each stage's traces, the sidecars and the measurements."""
+    info, final = reel.need(Manifest).delivered, layers(reel)[-1]
+    _copy_sidecars(reel, folder / "sidecars")
+    sound = _embedded_sound(reel, info)
+    master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
+    media.write_master(master, _stored(reel, final), info, sound)
+
+    # The viewing copy is made from the master as it is read back, so one decode serves both.
+    hashes = reel.hashes(final).values()
+    decoded = _checked(master, media.read_back(master, framemd5), hashes)
+    beside = (reel.sidecars / track.name for track in info.sound if track.sidecar)
+    viewing = folder / f"{reel.name}.mp4"
+    media.write_viewing_copy(
+        viewing, bar("read back", reel.length, decoded), info, sound or next(beside, None)
+    )
+    if media.open_scan(master, alone=True).info.fps != info.fps:
+        raise _unlike(master, "frame rate")
+    if sound and media.sound_digests(master) != media.sound_digests(sound):
+        raise _unlike(master, "sound")
+    if media.describe(viewing)["frames"] != reel.length:
+        raise _unlike(viewing, "frame count")
+
+    grey = Picture(info.picture.width, info.picture.height, "grey", 8, "gray", range="full")
+    for step in steps(reel):
+        video = folder / f"{reel.name}.{step.kind.trace}.mkv"
+        traces = (trace[..., None] for trace in _stored(reel, step.kind.trace))
+        media.write_master(video, traces, info.model_copy(update={"picture": grey}), None)
+        written = (value for r in reel.receipts(step.layer) for value in r.trace_hashes)
+        for _ in _checked(video, media.open_scan(video, alone=True).frames(), written):
+            pass
+    (folder / "measurements").mkdir()
+    for layer in layers(reel):
+        shutil.copyfile(reel.table(layer), folder / "measurements" / f"{layer}.csv")
+
+
+def _stored(reel: Reel, layer: str) -> Iterable[np.ndarray]:
+    return bar(
+        f"encode {layer}", reel.length, map(Layer(reel.store, layer).read, range(reel.length))
+    )
+
+
+def _checked(
+    video: Path, frames: Iterable[np.ndarray], hashes: Iterable[str]
+) -> Iterator[np.ndarray]:
+    for number, (frame, expected) in enumerate(zip_longest(frames, hashes)):
+        if frame is None or frame_hash(frame) != expected:
+            raise _unlike(video, f"frame {number}")
+        yield frame
+
+
+def _unlike(file: Path, what: str) -> OldfilmError:
+    return OldfilmError(
+        f"{file.name} read back with its {what} unlike what was validated, so nothing was "
+        "archived: check the disks, then run the reel again."
+    )
+
+
+def _embedded_sound(reel: Reel, info: ScanInfo) -> Path | None:
+    if all(track.sidecar for track in info.sound):
+        return None
+    _require(reel, reel.sound, reel.receipts(SCAN)[0].sound_sha256)
+    return reel.sound
+
+
+def _copy_sidecars(reel: Reel, folder: Path) -> None:
+    for sidecar in reel.need(Source).sidecars:
+        _require(reel, reel.sidecars / sidecar.name, sidecar.sha256)
+        folder.mkdir(exist_ok=True)
+        copy = shutil.copyfile(reel.sidecars / sidecar.name, folder / sidecar.name)
+        if checksum(copy) != sidecar:
+            raise _unlike(copy, "checksum")
+
+
+def _require(reel: Reel, carried: Path, sha256: str | None) -> None:
+    """A file that ingest copied must be as it was. If not, the next run ingests again."""
+    if not carried.is_file() or checksum(carried).sha256 != sha256:
+        reel.drop(Receipt, SCAN, reel.receipted(SCAN)[0])
+        raise OldfilmError(
+            f"{carried} is missing or damaged: run the reel again to copy it afresh."
+        )

@@ -1,0 +1,100 @@
+"""Judge a layer's measurements with Great Expectations, and hold the reel if they fail."""
+
+from typing import NoReturn
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+
+from oldfilm.errors import ReelHeld
+from oldfilm.pipeline.measure import measure_scan, measure_step
+from oldfilm.pipeline.plan import Step
+from oldfilm.pipeline.progress import log
+from oldfilm.pipeline.review import write_report
+from oldfilm.pipeline.shots import shots_of
+from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Receipt, Verdict
+from oldfilm.schemas.recipe import Limits
+from oldfilm.schemas.suites import WHOLE_REEL, suite
+from oldfilm.store.durable import write_whole
+from oldfilm.store.reel import Reel
+
+
+def judge(
+    table: pd.DataFrame, layer: str, frames: int, limits: Limits
+) -> tuple[dict[str, bool], list[Finding], set[int]]:
+    """Each check's outcome, what failed where, and the shots that are worth doing again."""
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(),
+        analytics_enabled=False,
+        progress_bars=ProgressBarsConfig(globally=False),
+    )
+    context = gx.get_context(project_config=config, mode="ephemeral")
+    expectations = suite(layer, frames, limits)
+    # A missing frame has no other measures. It fails that one check, rather than all of them.
+    columns = {e.column for e in expectations.expectations if hasattr(e, "column")}
+    table = table.reindex(columns=sorted({*table, *columns}))
+    table.loc[table.missing == 1] = table[table.missing == 1].fillna(0)
+    results = context.data_sources.pandas_default.read_dataframe(table).validate(
+        expectations,
+        result_format={"result_format": "COMPLETE", "unexpected_index_column_names": ["frame"]},
+    )
+    checks: dict[str, bool] = {}
+    findings, redo = [], set()
+    for result in results.results:
+        assert result.expectation_config
+        meta = result.expectation_config.meta
+        check, reason = meta["check"], meta["reason"]
+        checks[check] = checks.get(check, True) and bool(result.success)
+        if result.success:
+            continue
+        failed = [row["frame"] for row in result.result.get("unexpected_index_list", [])]
+        if check in WHOLE_REEL or not failed:
+            findings.append(Finding(check=check, reason=reason))
+            continue
+        for shot, rows in table[table.frame.isin(failed)].groupby("shot"):
+            findings.append(
+                Finding(check=check, reason=reason, shot=shot, frames=tuple(rows.frame))
+            )
+            if meta["redo"]:
+                redo.add(shot)
+    return checks, findings, redo
+
+
+def validate(reel: Reel, step: Step | None = None) -> Verdict:
+    """Measure and judge the layer that `step` made, or the scan. Raises ReelHeld if it fails."""
+    layer, limits = step.layer if step else SCAN, reel.need(Manifest).recipe.limits
+    table = measure_step(reel, step) if step else measure_scan(reel)
+    checks, findings, redo = judge(table, layer, reel.length, limits)
+    shots = shots_of(reel)
+    for index, finding in enumerate(findings):
+        # A shot that was never written is better explained by why it was not.
+        if finding.check == "missing" and finding.shot is not None:
+            failure = reel.get(Failure, layer, shots[finding.shot])
+            findings[index] = finding.model_copy(update=failure.model_dump() if failure else {})
+    verdict = Verdict(
+        layer=layer, pixels=reel.pixels(layer), checks=checks, findings=tuple(findings)
+    )
+    write_whole(reel.table(layer), table.to_csv(index=False, float_format="%.6g"))
+    reel.put(verdict, layer)
+    if not verdict.passed:
+        write_report(reel, reel.report)
+        stale = [shots[index] for index in redo] if step or not redo else reel.receipted(SCAN)
+        for shot in stale:
+            reel.drop(Receipt, layer, shot)
+        _hold(reel, verdict, bool(redo))
+    log.info("%s: %s passed %d checks", reel.name, layer, len(checks))
+    return verdict
+
+
+def _hold(reel: Reel, verdict: Verdict, redo: bool) -> NoReturn:
+    first, others = verdict.findings[0], len(verdict.findings) - 1
+    more = f", and {others} more finding{'s' * (others > 1)}" if others else ""
+    remedy = "run it again to redo what failed" if redo else "change the recipe and run it again"
+    raise ReelHeld(
+        f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "
+        f"see {reel.report}, then {remedy}."
+    )

@@ -1,0 +1,136 @@
+"""The records that a reel keeps in its work store."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
+
+SCAN = "scan"
+"""The name of the layer that holds the scan's own pixels."""
+
+
+def digest(*parts: Any) -> str:
+    """One hash of some JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Shot(Record):
+    """Frames from `start` up to, but not including, `stop`, counted from 0."""
+
+    start: int
+    stop: int
+
+    @property
+    def frames(self) -> range:
+        return range(self.start, self.stop)
+
+    def __str__(self) -> str:
+        last = self.stop - 1
+        return f"frame {last}" if self.start == last else f"frames {self.start}-{last}"
+
+
+class SourceFile(Record):
+    name: str
+    size: int
+    sha256: str
+
+
+class Source(Record):
+    """The files of a scan."""
+
+    files: tuple[SourceFile, ...]
+    sidecars: tuple[SourceFile, ...]
+    stamp: str = ""
+    """A hash of their sizes and times, which saves reading them again when nothing has moved."""
+
+    @property
+    def identity(self) -> str:
+        """The same for the same scan, wherever it lies and whatever its frames are called."""
+        sidecars = sorted(file.sha256 for file in self.sidecars)
+        return digest([file.sha256 for file in self.files], sidecars)
+
+
+class Manifest(Record):
+    """What a reel remembers."""
+
+    format_version: Literal[1] = 1
+    scan: Path
+    destination: Path
+    recipe: Recipe
+    info: ScanInfo
+    """As the scan states it. The recipe may give another rate."""
+
+    @property
+    def delivered(self) -> ScanInfo:
+        return self.info.model_copy(update={"fps": self.recipe.fps or self.info.fps})
+
+
+class Cuts(Record):
+    fingerprint: str
+    """Of the pixels that they were found in."""
+    starts: tuple[int, ...]
+
+
+class Receipt(Record):
+    """Proof that some frames of a layer were written whole, and from what."""
+
+    shot: Shot
+    fingerprint: str
+    treatment: dict[str, str | int] = {}
+    """The stage's version, settings and weights. Empty where frames were copied."""
+    hashes: tuple[str, ...]
+    """SHA-256 of each frame's code values."""
+    trace_hashes: tuple[str, ...] = ()
+    non_finite: tuple[int, ...] = ()
+    """Frames for which the stage gave values that no integer can hold."""
+    sound_sha256: str | None = None
+    """Of the sound that ingest took out of a video."""
+    finished: datetime = Field(default_factory=now)
+
+
+class Failure(Record):
+    reason: str
+
+
+class Finding(Record):
+    """Frames of one shot that failed one check. A check of the whole reel names no shot."""
+
+    check: str
+    reason: str
+    shot: int | None = None
+    frames: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        if self.shot is None:
+            return self.reason
+        listed = ", ".join(map(str, self.frames[:5]))
+        more = f" and {len(self.frames) - 5} more" if len(self.frames) > 5 else ""
+        plural = "s" if len(self.frames) > 1 else ""
+        return f"shot {self.shot}, frame{plural} {listed}{more}: {self.reason}"
+
+
+class Verdict(Record):
+    layer: str
+    pixels: str
+    """A hash of the frame hashes that were judged."""
+    checks: dict[str, bool]
+    findings: tuple[Finding, ...]
+    finished: datetime = Field(default_factory=now)
+
+    @property
+    def passed(self) -> bool:
+        return all(self.checks.values())

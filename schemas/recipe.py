@@ -1,0 +1,152 @@
+"""A reel's settings: one model for the recipe file, the flags and the flow's form."""
+
+from difflib import get_close_matches
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from oldfilm.errors import OldfilmError
+from oldfilm.schemas.scan import Rate
+
+_LARGEST_FILE = 1_000_000
+
+_word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+Mode = Annotated[Literal["repair", "enhance", "off"], _word]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        settings = {_key(key): value for key, value in given.items()}
+        for key in settings.keys() - cls.model_fields.keys():
+            nearest = get_close_matches(key, cls.model_fields, 1, 0)[0]
+            raise ValueError(f"'{key}' is not a setting; the nearest is '{nearest}'")
+        return {
+            key: None if value in ("", "null", "~") else value for key, value in settings.items()
+        }
+
+
+def _key(typed: object) -> str:
+    return str(typed).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+class Limits(_Settings):
+    """Where validation holds a reel."""
+
+    defect_area: float = Field(
+        default=0.5, ge=0, le=1, description="Share of a frame found damaged."
+    )
+    change: float = Field(
+        default=0.08,
+        ge=0,
+        description="Mean change outside defects, as a share of white, exposure aside.",
+    )
+    added_flicker: float = Field(
+        default=0.01, ge=0, description="Added flicker, as a share of white."
+    )
+    sound_overrun: float = Field(
+        default=1, ge=0, description="Seconds of sound after the last frame."
+    )
+    least_contrast: float = Field(
+        default=0.001, ge=0, description="Contrast that some frame of the scan must have."
+    )
+
+
+class ShotSettings(_Settings):
+    """Other settings for a range of frames, whose ends count as cuts."""
+
+    start: int = Field(ge=0, description="The first frame, counted from 0.")
+    stop: int = Field(gt=0, description="The frame after the last.")
+    mode: Mode | None = None
+
+
+class Recipe(_Settings):
+    """Settings that are left out keep the value that the reel was last run with."""
+
+    fps: Rate | None = Field(
+        default=None,
+        description="Frames a second, such as 18 or 24000/1001, instead of the scan's own.",
+    )
+    mode: Mode = Field(
+        default="repair",
+        description="repair removes dirt, scratches and flicker; enhance also denoises and "
+        "sharpens; off leaves them.",
+    )
+    shots: tuple[ShotSettings, ...] = Field(
+        default=(), description="Other settings for some frames."
+    )
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _check_shots(self) -> Self:
+        ranges = sorted((shot.start, shot.stop) for shot in self.shots)
+        if any(a >= b for a, b in ranges) or any(a[1] > b[0] for a, b in pairwise(ranges)):
+            raise ValueError("each of the shots must start before it stops, and none may overlap")
+        return self
+
+    def over(self, earlier: "Recipe") -> "Recipe":
+        """`earlier`, with the settings that this recipe states in place of its own."""
+        stated = self.model_dump(exclude_unset=True)
+        stated["limits"] = earlier.limits.model_dump(exclude_unset=True) | stated.get("limits", {})
+        return Recipe(**earlier.model_dump(exclude_unset=True) | stated)
+
+    def resolved(self) -> "Recipe":
+        """With every default stated, so that a later default cannot change it."""
+        return Recipe(**self.model_dump())
+
+    def at(self, frame: int) -> dict[str, Any]:
+        """The settings in force at a frame."""
+        shot = next((shot for shot in self.shots if shot.start <= frame < shot.stop), None)
+        return dict(self) | (shot.model_dump(exclude_none=True) if shot else {})
+
+
+def make_recipe(**settings: Any) -> Recipe:
+    """A recipe of the settings that are not None."""
+    try:
+        return Recipe(**{name: value for name, value in settings.items() if value is not None})
+    except ValidationError as error:
+        raise OldfilmError(f"{explain(error)}.") from error
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, because YAML would read the mode `off` as false."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        keys = [_key(key.value) for key, _ in node.value]
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise ValueError(f"'{twice}' is set twice")
+        return super().construct_mapping(node, deep)
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Read a YAML recipe."""
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ValueError("it is over 1 MB")
+        settings = yaml.load(path.read_bytes(), _TextLoader) or {}
+        if not isinstance(settings, dict):
+            raise ValueError("it should be lines such as 'mode: repair'")
+        return Recipe.model_validate(settings)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise OldfilmError(f"{path} is not a usable recipe: {explain(error)}.") from error
+
+
+def explain(error: Exception) -> str:
+    """The cause of a failure to read settings, as a phrase."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        return ": ".join([*map(str, first["loc"]), cause])
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {error.problem}"
+    if isinstance(error, yaml.reader.ReaderError):
+        return "it is not text in UTF-8"
+    return getattr(error, "strerror", None) or str(error)
