@@ -1,8 +1,9 @@
 """How much density a faded RGB picture seems to have lost, judged from the picture alone.
 
 One pixel cannot tell faded from pink, but a neighbourhood can: shading moves the three dyes
-alike, and shadows tend to black. A small network, trained on photographs under simulated fading,
-reads those signs and says how sure it is. It only chooses among the codebook's own corrections.
+alike, and shadows tend to the stock's own black. A small network, trained on photographs under
+simulated fading, reads those signs and says how sure it is. It only chooses among the
+codebook's own corrections.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,6 +22,7 @@ CELL = 8
 """Pixels to the side of a cell, the unit in which evidence is gathered."""
 DILATIONS = 1, 2, 4, 8, 1
 
+_LEVELS = np.array([0.003, 0.05, 0.5, 0.9, 0.98, 0.997])
 _ROWS, _COLUMNS = np.triu_indices(3)
 _TRIANGLE = np.eye(9, dtype=np.float32)[3 * _ROWS + _COLUMNS]
 
@@ -29,8 +31,32 @@ def cell_means(image: np.ndarray) -> np.ndarray:
     return averaged(image, (image.shape[0] // CELL, image.shape[1] // CELL))
 
 
-def signs(density: np.ndarray) -> np.ndarray:
-    """`(y / CELL, x / CELL, 21)`: each cell's mean, extremes, and the colour of its detail."""
+def stock(good: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """How good film looks, `(10, 3)`, from the `known` pixels of one picture's density.
+
+    The rows are its levels from white to black, and then the colour of its detail.
+    """
+    levels = np.sort(good[known], axis=0)[(_LEVELS * known.sum()).astype(int)]
+    detail = _signs(_balanced(good, levels))[..., 9:]
+    whole = cell_means(known) ** 8 + 1e-6
+    detail = np.tensordot(whole / whole.sum(), detail, 2)
+    return np.vstack([levels, detail.reshape(4, 3)])
+
+
+def signs(density: np.ndarray, look: np.ndarray) -> np.ndarray:
+    """`(y / CELL, x / CELL, 54)`: each cell's density, its signs, and the `stock`'s look."""
+    cells = _signs(_balanced(density, look))
+    return np.dstack([cell_means(density), cells, np.tile(look.ravel(), (*cells.shape[:2], 1))])
+
+
+def _balanced(density: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Density with the stock's white at 0 and its black at 4, in each channel."""
+    gain = 4 / np.maximum(levels[len(_LEVELS) - 1] - levels[0], 1)
+    return cv2.transform(density, np.column_stack([np.diag(gain), -gain * levels[0]]))
+
+
+def _signs(density: np.ndarray) -> np.ndarray:
+    """Each cell's mean, its extremes, and the colour of its detail."""
     square, centres = np.ones((CELL, CELL), np.uint8), np.s_[CELL // 2 :: CELL, CELL // 2 :: CELL]
     soft = cv2.blur(density, (3, 3))
     detail = density - soft
@@ -74,9 +100,9 @@ def precision_root(entries: Any, density: Any, exp: Callable, constant: Callable
     return root.reshape(*root.shape[:-1], 3, 3)
 
 
-def lost_density(density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def lost_density(density: np.ndarray, look: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each cell of a picture, the density lost `(y, x, 3)` and its precision `(y, x, 3, 3)`."""
-    cells = signs(density)
+    cells = signs(density, look)
     lost, entries = network(_shipped(), cells[None], _convolve)
     root = precision_root(entries[0], cells[..., :3], np.exp, np.asarray)
     return lost[0], root.swapaxes(-1, -2) @ root

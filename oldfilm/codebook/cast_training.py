@@ -10,14 +10,14 @@ from oldfilm.codebook import cast
 from oldfilm.codebook.density import rgb_density
 
 Example = Callable[[], tuple[np.ndarray, ...]]
-"""Gives a new (good, faded) pair of RGB pictures, always of one size."""
+"""Gives new RGB pictures of one stock: any good one, and then a good one and its faded twin."""
 
 _WIDTH, _BATCH = 32, 12
 
 
 def train(example: Example, steps: int, seed: int = 0) -> dict[str, np.ndarray]:
     """The weights that `cast.WEIGHTS` holds."""
-    weights = _initial(_batch(example, 200)[0].flatten(0, 2), torch.Generator().manual_seed(seed))
+    weights = _initial(_batch(example, 600)[0].flatten(0, 2), torch.Generator().manual_seed(seed))
     learned = [w for w in weights.values() if w.requires_grad]
     optimiser = torch.optim.AdamW(learned, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps, pct_start=0.05)
@@ -38,10 +38,12 @@ def train(example: Example, steps: int, seed: int = 0) -> dict[str, np.ndarray]:
 
 
 def _batch(example: Example, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-    pairs = [[rgb_density(picture) for picture in example()] for _ in range(count)]
-    cells = np.stack([cast.signs(faded) for _, faded in pairs])
-    lost = np.stack([cast.cell_means(good - faded) for good, faded in pairs])
-    return torch.from_numpy(cells), torch.from_numpy(lost)
+    cells, lost = [], []
+    for _ in range(count):
+        reference, good, faded = map(rgb_density, example())
+        cells.append(cast.signs(faded, cast.stock(reference, np.ones(reference.shape[:2], bool))))
+        lost.append(cast.cell_means(good - faded))
+    return torch.from_numpy(np.stack(cells)), torch.from_numpy(np.stack(lost))
 
 
 def _initial(cells: torch.Tensor, generator: torch.Generator) -> dict[str, torch.Tensor]:
@@ -51,8 +53,8 @@ def _initial(cells: torch.Tensor, generator: torch.Generator) -> dict[str, torch
     variances, axes = torch.linalg.eigh(cells.T.cov())
     weights = {
         "centre": cells.mean(0),
-        "whiten": axes / (variances + 1e-4).sqrt(),
-        "in": random(0.2, cells.shape[1], 2 * _WIDTH),
+        "whiten": axes / (variances + 2e-3).sqrt(),
+        "in": random(0.12, cells.shape[1], 2 * _WIDTH),
         "in_bias": random(0.2, 2 * _WIDTH),
         "mix": random(0.12, 2 * _WIDTH, _WIDTH),
         "out": random(0.003, _WIDTH, 12),

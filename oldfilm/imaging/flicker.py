@@ -20,7 +20,10 @@ THUMBNAIL_SIDE = 240
 VISIBLE = 0.006
 """Flicker below this fraction of the exposure is left alone. Steady footage measures below it."""
 
-_DRIFT = 0.005
+_SHOULDER = 0.05
+"""Corrections die away over this top part of the range."""
+
+_DRIFT = 0.004
 """How far true exposure, and the error of chaining, typically move from one frame to the next."""
 
 
@@ -36,25 +39,31 @@ def _tone(brightness: np.ndarray) -> np.ndarray:
     return 3 * brightness.clip(0, 1) - 1.3
 
 
+def _texture(frame: np.ndarray) -> np.ndarray:
+    """Luma over its surroundings, which flow can follow whatever the exposure."""
+    grey = luma(frame).clip(0, 1) + 0.03
+    return (0.5 + 0.6 * np.log(grey / cv2.blur(grey, (15, 15)))).clip(0, 1)
+
+
 def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    """The log gain `(TERMS,)` that takes one luma thumbnail to the next."""
-    level = np.float32((frame.mean() + 0.01) / (abs(previous.mean()) + 0.01))
-    aligned = warp(previous, flow(frame, previous * level))
-    before, after = (cv2.blur(image, (3, 3))[::3, ::3] for image in (aligned, frame))
-    terms = np.dstack([_surfaces(*after.shape), _tone((before + after) / 2)])
-    # Crushed and clipped pixels say nothing of exposure, and NaN ones have left the picture.
-    usable = (np.minimum(before, after) > 0.03) & (np.maximum(before, after) < 0.97)
-    if usable.sum() < 4 * TERMS:
+    """The log gain `(TERMS,)` that takes one RGB thumbnail to the next."""
+    aligned = warp(previous, flow(_texture(frame), _texture(previous)))
+    before, after = (cv2.blur(image, (3, 3))[::4, ::4] for image in (aligned, frame))
+    terms = np.dstack([_surfaces(*after.shape[:2]), _tone(luma(before + after) / 2)])
+    # Crushed and clipped channels say nothing of exposure, nor does what has left the picture.
+    usable = (np.minimum(before, after) > 0.03) & (np.maximum(before, after) < 0.95)
+    anywhere = usable.any(2)
+    if anywhere.sum() < 4 * TERMS:
         return np.zeros(TERMS)
-    terms, brightness = terms[usable].astype(float), after[usable]
-    ratios = np.log(brightness / before[usable])
+    before, after = ((image * usable).sum(2)[anywhere] for image in (before, after))
+    terms, brightness, ratios = terms[anywhere].astype(float), before + after, np.log(after / before)
     gain = np.median(ratios) * np.eye(TERMS)[0]
-    for _ in range(4):
+    for _ in range(6):
         misfit = (ratios - terms @ gain) * np.sqrt(brightness)
         weights = brightness / (1 + (misfit / (2 * np.median(np.abs(misfit)) + 1e-4)) ** 2) ** 2
         weighted = terms.T * weights / weights.sum()
         # The ridge keeps the surface flat where only a corner of the picture is usable.
-        ridge = np.diag([0] + [0.01] * (TERMS - 1))
+        ridge = np.diag([0] + [0.003] * (TERMS - 1))
         gain = np.linalg.solve(weighted @ terms + ridge, weighted @ ratios)
     return gain
 
@@ -92,4 +101,6 @@ def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
     gain = gain.astype(np.float32)
     field = cv2.resize(_surfaces(48, 48) @ gain[:-1], frame.shape[1::-1])
     field = np.exp(field + gain[-1] * _tone(luma(frame)))
-    return frame * cv2.cvtColor(field, cv2.COLOR_GRAY2RGB)
+    field = cv2.cvtColor(field - 1, cv2.COLOR_GRAY2RGB)
+    # A burnt-out sky did not flicker, and would start to if it were dimmed with the rest.
+    return frame + frame * field * ((1 - frame) / _SHOULDER).clip(0, 1)

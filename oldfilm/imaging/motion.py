@@ -33,10 +33,10 @@ def coarse_flow(frame: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
 
 
 def warp(image: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Fetch `image` along a flow field of its size. What lies outside the picture is NaN."""
+    """Fetch `image` along a flow field of its size. What lies outside the picture is 0."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     offsets = np.ascontiguousarray(offsets)
-    return cv2.remap(image, offsets, None, flags, borderValue=np.nan)  # type: ignore[call-overload]
+    return cv2.remap(image, offsets, None, flags)  # type: ignore[call-overload]
 
 
 def neighbours(index: int, length: int) -> tuple[int, int]:

@@ -81,17 +81,15 @@ def _distinct_gains(frames: Sequence[np.ndarray], flashes: np.ndarray) -> dict[i
 
     A repeat has its original's dirt, which would pass for picture. It gets its original's change.
     """
-    steps, original = {}, None
+    steps: dict[int, np.ndarray] = {}
+    original = previous = np.empty(0)
     for number in np.flatnonzero(~flashes).tolist():
-        picture = luma(frames[number])
-        if original is None:
-            steps[number] = np.zeros(flicker.TERMS)
-        elif is_repeat(picture, original):
+        frame = frames[number]
+        picture, thumbnail = luma(frame), shrink(frame, flicker.THUMBNAIL_SIDE)
+        if steps and is_repeat(picture, original):
             continue
-        else:
-            pair = (shrink(image, flicker.THUMBNAIL_SIDE) for image in (original, picture))
-            steps[number] = flicker.exposure_step(*pair)
-        original = picture
+        steps[number] = flicker.exposure_step(previous, thumbnail) if steps else np.zeros(flicker.TERMS)
+        original, previous = picture, thumbnail
     return dict(zip(steps, flicker.corrections(np.array(list(steps.values()))), strict=True))
 
 

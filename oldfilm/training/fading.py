@@ -71,21 +71,35 @@ def random_fading(rng: Generator) -> Fading:
 
 
 def example(photos: list[np.ndarray], rng: Generator, side: int = 144) -> tuple[np.ndarray, ...]:
-    """Part of one of the 8-bit photographs as a good print, and that print faded."""
-    photo = photos[rng.integers(len(photos))]
-    y, x = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
-    crop = np.rot90(photo[y : y + side, x : x + side], rng.integers(4))
-    black, white = np.exp(rng.uniform(-7.5, -3.7)), rng.uniform(0.72, 1)
-    light = np.linspace(0, 1, 256)[:, None] ** (2.2 * np.exp(rng.normal(0, 0.15)))
-    light = (black + (white - black) * light) * np.exp(rng.normal(0, 0.025, 3))
-    good = cv2.LUT(np.ascontiguousarray(crop), (light ** (1 / 2.2)).astype(np.float32)[None])
-    saturation = rng.uniform(0.6, 1.15)
-    mix = saturation * np.eye(3) + (1 - saturation) / 3
-    good = cv2.transform(good, mix[rng.permutation(3)] if rng.random() < 0.1 else mix).clip(0, 1)
+    """Two 8-bit photographs printed on one random stock, and then the second print faded."""
+    balance = rng.uniform(0, 0.2) * rng.normal(size=3)
+    contrast = rng.uniform(0.7, 1.15) * np.exp(balance)
+    base = rng.uniform(0, 0.25) + rng.uniform(0, 0.04) * rng.normal(size=3)
+    black, grain = np.exp(rng.uniform(-6.5, -4)), rng.uniform(0, 0.17) ** 2
+    saturation = rng.uniform(0.6, 1.1)
+    mix = saturation * np.eye(3) + (1 - saturation) * rng.dirichlet([3, 3, 3], 3)
+
+    def printed(photo: np.ndarray) -> np.ndarray:
+        y, x = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
+        crop = np.ascontiguousarray(np.rot90(photo[y : y + side, x : x + side], rng.integers(4)))
+        if rng.random() < 0.08:
+            crop = crop[..., rng.permutation(3)].copy()
+        light = np.linspace(0, 1, 256)[:, None] ** (2.2 * np.exp(rng.normal(0, 0.12)))
+        light = (light * np.exp(rng.normal(0, 0.03, 3) + rng.normal(0, 0.15))).clip(0, 1)
+        dye = cv2.LUT(crop, -np.log(black + (1 - black) * light).astype(np.float32)[None])
+        dye += grain * 3.5 * np.sqrt(dye.clip(0)) * (rng.random(dye.shape, np.float32) - 0.5)
+        density = cv2.transform(dye, np.column_stack([contrast[:, None] * mix, base]))
+        return np.exp(density.clip(0) / -2.2)
+
+    first, second = rng.integers(len(photos), size=2)
+    reference, good = printed(photos[first]), printed(photos[second])
     faded = good
-    for _ in range(rng.choice(3, p=[0.12, 0.76, 0.12])):
+    for _ in range(rng.choice(3, p=[0.15, 0.75, 0.1])):
         faded = fade(faded, random_fading(rng), int(rng.integers(2**31)))
-    return good, faded
+    if rng.random() < 0.15:  # A scan's matte, or the light beside the film.
+        border = np.s_[: rng.integers(30)] if rng.random() < 0.5 else np.s_[:, -rng.integers(1, 30) :]
+        good[border] = faded[border] = rng.choice([0, 0, 1])
+    return reference, good, faded
 
 
 def _main() -> None:
@@ -94,7 +108,7 @@ def _main() -> None:
     parser = argparse.ArgumentParser(description="Train the network that judges a colour cast.")
     parser.add_argument("stills", type=Path, help="a folder of unfaded JPEG photographs")
     parser.add_argument("weights", type=Path)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=11000)
     arguments = parser.parse_args()
     photos = []
     for path in sorted(arguments.stills.rglob("*.jpg")):
