@@ -20,9 +20,20 @@ def averaged(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def blurred(field: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur; `sigma` is a share of the longer side."""
+    if sigma > 0.5:
+        return np.broadcast_to(field.mean((0, 1)), field.shape)
     pixels = sigma * max(field.shape[:2])
     return by_channels(lambda x: cv2.GaussianBlur(x, (0, 0), pixels), field)
 
 
 def scaled(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
     return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
+
+
+def filled(image: np.ndarray) -> np.ndarray:
+    """`image` with its NaNs replaced by the mean of the pixels around."""
+    known = np.isfinite(image)
+    if known.all():
+        return image
+    total, count = (cv2.blur(x, (9, 9)) for x in (np.where(known, image, 0), known.astype("f4")))
+    return np.where(known, image, (total + 1e-4) / (count + 1e-4))

@@ -57,7 +57,8 @@ def _balanced(density: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def _signs(density: np.ndarray) -> np.ndarray:
     """Each cell's mean, its extremes, and the colour of its detail."""
-    square, centres = np.ones((CELL, CELL), np.uint8), np.s_[CELL // 2 :: CELL, CELL // 2 :: CELL]
+    square = np.ones((CELL, CELL), np.uint8)
+    centres = tuple(slice(CELL // 2, n - n % CELL, CELL) for n in density.shape[:2])
     soft = cv2.blur(density, (3, 3))
     detail = density - soft
     strength = cv2.transform(detail * detail, np.ones((3, 3))) + 1e-4

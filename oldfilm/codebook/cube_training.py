@@ -19,10 +19,10 @@ from oldfilm.codebook.density import bin_centres
 from oldfilm.codebook.pair import Pair
 from oldfilm.imaging.spectra import resampling
 
-_RANK, _WIDTH = 6, 40
-_EXAMPLES, _BATCH, _STEPS = 80_000, 256, 3000
+_RANK, _WIDTH = 6, 56
+_EXAMPLES, _BATCH, _STEPS = 80_000, 256, 6000
 _RIDGES = np.array([[1e-6] * 4 + [1e-4] * 6, [1e-5] * 4 + [1e-2] * 6, [1e-5] * 4 + [1e-1] * 6])
-_FINEST = 0.02
+_FINEST, _SLACK = 0.04, 1.02
 _LEAST_NOISE, _TOLERANCE = 0.002, 0.01
 """In density: what the brightest pixel varies by, and the least that counts as a difference."""
 
@@ -99,7 +99,7 @@ def _examples(
     columns = terms(good), (faded - good) @ basis.T, np.exp(-good.mean(1) / 2.2)
     parts = zip(pairs, *(np.split(x, splits) for x in columns), strict=True)
     sheets = [states.Sheet(pair.usable, *rest) for pair, *rest in parts]
-    modes, seen, weight = states.factorise(sheets, _RIDGES, _FINEST)
+    modes, seen, trust, *_ = states.factorise(sheets, _RIDGES, _FINEST, _SLACK)
 
     def pick(rows: np.ndarray) -> np.ndarray:
         return rows[rng.integers(len(rows), size=_EXAMPLES)]
@@ -117,7 +117,7 @@ def _examples(
     strength = _norms(state @ typical) / np.sqrt(len(centre))
     made = colours - lost, others - lost_around, lost, strength
     # The pair's own pixels teach whatever the smooth model misses.
-    trusted = np.flatnonzero(weight / columns[2] >= np.quantile(weight / columns[2], 0.2))
+    trusted = np.flatnonzero(trust >= np.quantile(trust, 0.2))
     real = pick(trusted)[: _EXAMPLES // 6]
     own = faded, faded, good - faded, _norms(seen @ typical) / np.sqrt(len(centre))
     return tuple(np.concatenate([a, b[real]]) for a, b in zip(made, own, strict=True))

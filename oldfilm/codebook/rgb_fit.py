@@ -13,18 +13,23 @@ import cv2
 import numpy as np
 
 from oldfilm.codebook import cast, states
-from oldfilm.codebook.averaging import blurred
+from oldfilm.codebook.averaging import averaged, blurred, filled
 from oldfilm.codebook.density import density_rgb, rgb_density
 from oldfilm.codebook.distance import FARTHEST
 from oldfilm.codebook.pair import RGB_SIDE, Pair
 from oldfilm.codebook.registration import Landmarks, landmarks, lay_over, register, unmoved
 
 LEVELS = 32
-_ANCHOR_WIDTH = 0.15
-_REGION, _WITNESSES = 0.07, 3.0
+_ANCHOR_WIDTH = 0.1
+_MATTE, _BARE_LIGHT = 5.4, 0.08
+"""Densities beyond which a scan shows no film."""
+_REGION, _WITNESSES = 0.06, 6.0
 """A region's radius, as a share of the frame, and how many independent cells it is worth."""
+_CONVINCING = 0.4
+"""How much better than none a fading must explain the frame, in cost for each cell."""
+_FINEST = 0.025
 _UNFADED, _FADED = 0.02, 0.04
-_FAR_COLOUR, _FAR_CAST = 0.2, 4.0
+_FAR_COLOUR, _FAR_CAST = 0.2, 2.0
 _ROWS_AT_ONCE = 16
 
 
@@ -35,7 +40,9 @@ def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         rgb @ anchors.T - (np.square(rgb).sum(-1, keepdims=True) + np.square(anchors).sum(1)) / 2
     )
     bumps = np.exp(nearness / _ANCHOR_WIDTH**2)
-    return np.concatenate([states.quadratic(density / 2 - 0.75), bumps], -1)
+    # A scan's matte is blacker than any faded film, and must stay black.
+    lit = ((_MATTE - np.minimum(np.minimum(*density.T[:2]), density.T[2]).T) * 2).clip(0, 1)
+    return np.concatenate([states.quadratic(density / 2 - 0.75), bumps], -1) * lit[..., None]
 
 
 def colour_cells(rgb: np.ndarray) -> np.ndarray:
@@ -54,8 +61,8 @@ class RgbFit:
         """One survey for frames that have faded alike."""
         pictures = [_thumbnail(frame) for frame in frames]
         misfits = np.mean([self._misfits(picture) for picture in pictures], axis=0)
-        state = self._likeliest(misfits)
-        unexplained = np.sqrt(blurred(misfits, _REGION).min(-1)) / _FAR_CAST
+        state = self._likeliest(misfits, np.mean([self._strangeness(p) for p in pictures], axis=0))
+        unexplained = np.sqrt(blurred(misfits, _REGION).min(-1)) * self.weights["sight"] / _FAR_CAST
         compared = [c for picture in pictures if (c := self._compare(picture)) is not None]
         if compared:
             state, agreement = self._agreeing(state, compared)
@@ -80,7 +87,7 @@ class RgbFit:
         return change
 
     def distance(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
-        colour = self.weights["apart"][colour_cells(np.nan_to_num(frame.clip(0, 1)))] / _FAR_COLOUR
+        colour = self._apart[colour_cells(np.nan_to_num(frame.clip(0, 1)))]
         distance = np.hypot(colour, _enlarged(survey[..., -1], frame)[..., 0]).clip(0, FARTHEST)
         return np.where(np.isfinite(frame).all(-1), distance, np.float32(FARTHEST))
 
@@ -92,24 +99,44 @@ class RgbFit:
 
     def _misfits(self, picture: np.ndarray) -> np.ndarray:
         """For each cell and candidate state, the squared distance from the cast that is seen."""
-        lost, precision = cast.lost_density(picture)
-        errors = self.weights["candidates"] @ self._responses(picture) - lost[:, :, None]
+        lost, precision = cast.lost_density(picture, self.weights["look"])
+        precision[cast.cell_means(picture).max(-1) < _BARE_LIGHT] = 0
+        responses = self._responses(picture) @ self.weights["seeming"]
+        errors = self.weights["candidates"] @ responses - lost[:, :, None]
         return (errors @ precision * errors).sum(-1)
 
-    def _likeliest(self, misfits: np.ndarray) -> np.ndarray:
+    def _strangeness(self, picture: np.ndarray) -> np.ndarray:
+        """For each cell and candidate, how unlike the codebook's colours at that strength it is."""
+        apart = self.weights["apart"][colour_cells(density_rgb(picture[::2, ::2]))]
+        cells = np.divide(picture.shape[:2], cast.CELL).astype(int)
+        by_strength = averaged(2 * np.tanh(apart / _FAR_COLOUR * 2), tuple(cells))
+        each = (len(self.weights["odds"]) - 1) // (apart.shape[-1] - 1)
+        return by_strength.repeat(each, -1)[..., each - 1 :]
+
+    @cached_property
+    def _apart(self) -> np.ndarray:
+        return self.weights["apart"].min(1) / _FAR_COLOUR
+
+    def _likeliest(self, misfits: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
         """Each region's expected state. States that suit the other regions gain in odds."""
-        cost = _WITNESSES * blurred(2 * np.sqrt(misfits + 1), _REGION)
+        stiffness = float(self.weights["stiffness"][0])
+        # Where `cast` missed the fading of the codebook's own pairs, their palettes decide.
+        sight = self.weights["sight"]
+        cost = sight * 2 * np.sqrt(misfits + 1) + strangeness
+        cost = blurred(cost, _REGION * stiffness)
+        conviction = np.clip(2 * np.mean(cost[..., 0] - cost.min(-1)) / _CONVINCING - 1, 0, 1)
+        cost = cost * _WITNESSES * stiffness
         likelihood = np.exp(cost.min(-1, keepdims=True) - cost)
         odds = prior = self.weights["odds"]
         for _ in range(4):
             belief = likelihood * odds
             belief /= belief.sum(-1, keepdims=True)
             odds = 0.8 * belief.mean((0, 1)) + 0.2 * prior
-        return blurred(belief @ self.weights["candidates"], _REGION / 2)
+        return conviction * blurred(belief @ self.weights["candidates"], _REGION / 2)
 
     @cached_property
     def _scenes(self) -> list[Landmarks]:
-        return [landmarks(density_rgb(_filled(pair.good))) for pair in self.pairs]
+        return [landmarks(density_rgb(filled(pair.good))) for pair in self.pairs]
 
     def _compare(self, picture: np.ndarray) -> tuple[np.ndarray, ...] | None:
         """In cells: responses, the density lost against a good frame, and the share compared."""
@@ -139,11 +166,11 @@ class RgbFit:
         response, lost, share = (np.stack(part) for part in zip(*compared, strict=True))
         typical = np.einsum("nyxkc,nyxlc,nyx->kl", response, response, share) / (share.sum() + 1e-6)
         damping = 0.02 * typical + (1e-4 * typical.trace() + 1e-9) * np.eye(len(typical))
-        weight = share
+        weight, finest = share, _FINEST * float(self.weights["stiffness"][0])
         for tolerance in 0.4, 0.2, 0.1:
             weighted = response * weight[..., None, None]
             normal, pull = (weighted @ response.mT).mean(0), (weighted @ lost[..., None]).mean(0)
-            found = states.smooth_state(state, normal, pull[..., 0], damping, 0.025)
+            found = states.smooth_state(state, normal, pull[..., 0], damping, finest)
             errors = np.square(lost - (found[..., None, :] @ response)[..., 0, :]).sum(-1)
             weight = share / (1 + errors / tolerance**2)
         return found, float(weight.sum() / (share.sum() + 1e-6))
@@ -153,16 +180,7 @@ def _thumbnail(frame: np.ndarray) -> np.ndarray:
     """The frame's density at about `RGB_SIDE`, in whole cells."""
     scale = RGB_SIDE / max(frame.shape[:2]) / cast.CELL
     size = [cast.CELL * max(round(extent * scale), 2) for extent in frame.shape[1::-1]]
-    return cv2.resize(_filled(rgb_density(frame)), size, interpolation=cv2.INTER_AREA)
-
-
-def _filled(image: np.ndarray) -> np.ndarray:
-    """`image` with its NaNs replaced by the mean of the pixels around."""
-    known = np.isfinite(image)
-    if known.all():
-        return image
-    total, count = (cv2.blur(x, (9, 9)) for x in (np.where(known, image, 0), known.astype("f4")))
-    return np.where(known, image, (total + 1e-4) / (count + 1e-4))
+    return cv2.resize(filled(rgb_density(frame)), size, interpolation=cv2.INTER_AREA)
 
 
 def _enlarged(cells: np.ndarray, frame: np.ndarray) -> np.ndarray:

@@ -5,17 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from oldfilm.codebook import states
+from oldfilm.codebook import cast, states
+from oldfilm.codebook.averaging import averaged, filled
 from oldfilm.codebook.density import density_rgb
 from oldfilm.codebook.pair import Pair
 from oldfilm.codebook.rgb_fit import LEVELS, colour_cells, terms
 
-_ANCHORS = 24
-_FINEST = 0.025
-_RIDGES = [(1e-6, 1e-4, 1e-4), (1e-4, 1e-2, 1e-2), (1e-4, 1e-1, 1e-1)]
+_ANCHORS = 32
+_FINEST, _SLACK = 0.025, 1.1
+_RIDGES = [(1e-6, 1e-4, 5e-5), (1e-4, 1e-2, 1e-2), (1e-4, 1e-1, 1e-1)]
 """For each mode: on the linear terms, the quadratic ones, and those of single colours."""
 _SEEN_STATES = 40
-_STRENGTHS = 0.15, 0.3, 0.5, 0.75, 1.0, 1.25
+_STRENGTHS = {0.15: 0.07, 0.3: 0.07, 0.5: 0.07, 0.75: 0.07, 1.0: 0.5, 1.25: 0.07}
+"""Multiples of the states seen that other frames may have, and the odds of each."""
+_UNFADED_ODDS = 0.15
+_EVEN_STIFFNESS = 8
+"""Where the pairs have faded evenly, other frames are judged in regions so much wider."""
+_DOUBT = 0.2
+_BLIND, _SIGHTED = 0.25, 0.45
+"""The share of the pairs' fading that `cast` must see to have any say, and a full one."""
 
 
 def fit_rgb(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
@@ -32,20 +40,40 @@ def fit_rgb(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
         shows = np.exp(-after.mean(1) / 2.2)
         sheets.append(states.Sheet(usable, terms(before, anchors), after - before, shows))
     ridges = np.repeat(_RIDGES, [4, 6, _ANCHORS], axis=1)
-    modes, seen, _ = states.factorise(sheets, ridges, _FINEST)
-    seen = seen[np.argsort(seen[:, 0])[np.linspace(0, len(seen) - 1, _SEEN_STATES).astype(int)]]
-    candidates = np.concatenate([0 * seen[:1], *(strength * seen for strength in _STRENGTHS)])
-    odds = np.r_[
-        0.15, np.repeat([0.5 if s == 1 else 0.07 for s in _STRENGTHS], len(seen)) / len(seen)
-    ]
+    model = states.factorise(sheets, ridges, _FINEST, _SLACK)
+    seen = model.states[np.argsort(model.states[:, 0])]
+    seen = seen[np.linspace(0, len(seen) - 1, 1 if model.even else _SEEN_STATES).astype(int)]
+    odds = np.repeat(list(_STRENGTHS.values()), len(seen)) / len(seen)
+    look = np.mean([cast.stock(filled(pair.good), pair.usable) for pair in pairs], axis=0)
+    seeming, sight = _seeming(pairs, look)
     weights = {
         "anchors": anchors,
-        "modes": modes,
-        "candidates": candidates,
-        "odds": odds,
-        "apart": _apart(good, faded),
+        "modes": model.modes,
+        "candidates": np.concatenate([0 * seen[:1], *(strength * seen for strength in _STRENGTHS)]),
+        "odds": np.r_[_UNFADED_ODDS, odds],
+        "stiffness": np.array([_EVEN_STIFFNESS if model.even else 1]),
+        "look": look,
+        "seeming": seeming,
+        "sight": np.array([np.interp(sight, [_BLIND, _SIGHTED], [0, 1])]),
+        "apart": np.column_stack([_apart(good + s * (faded - good)) for s in (0, *_STRENGTHS)]),
     }
     return {name: np.ascontiguousarray(x, np.float32) for name, x in weights.items()}
+
+
+def _seeming(pairs: Sequence[Pair], look: np.ndarray) -> tuple[np.ndarray, float]:
+    """The map `(3, 3)` from density really lost to the loss that `cast` sees, and its share.
+
+    They differ when the good frames were graded or scanned otherwise than the faded ones.
+    """
+    real, seen = [], []
+    for pair in pairs:
+        lost, _ = cast.lost_density(filled(pair.faded), look)
+        change = np.nan_to_num(pair.good - pair.faded) * pair.usable[..., None]
+        real.append(averaged(change, lost.shape).reshape(-1, 3))
+        seen.append((lost * averaged(pair.usable, lost.shape)[..., None]).reshape(-1, 3))
+    x, y = np.concatenate(real), np.concatenate(seen)
+    ridge = (_DOUBT * np.square(x).sum() + 1e-6) * np.eye(3)
+    return np.linalg.solve(x.T @ x + ridge, x.T @ y + ridge), np.sum(x * y) / (np.sum(x * x) + 1e-6)
 
 
 def _far_apart(colours: np.ndarray, count: int) -> np.ndarray:
@@ -57,9 +85,8 @@ def _far_apart(colours: np.ndarray, count: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def _apart(good: np.ndarray, faded: np.ndarray) -> np.ndarray:
-    """A table of each RGB's distance from the nearest colour seen, at any stage of its fading."""
-    unseen = np.ones(LEVELS**3, bool)
-    for stage in np.linspace(0, 1, 5):
-        unseen[colour_cells(density_rgb(good + stage * (faded - good)))] = False
+def _apart(colours: np.ndarray) -> np.ndarray:
+    """A table of each RGB's distance from the nearest of these densities, stray ones aside."""
+    counts = np.bincount(colour_cells(density_rgb(colours)), minlength=LEVELS**3)
+    unseen = counts < min(len(colours) / 5000, counts.max())
     return distance_transform_edt(unseen.reshape((LEVELS,) * 3)).ravel() / LEVELS

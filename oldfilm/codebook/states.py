@@ -15,6 +15,8 @@ import numpy as np
 
 from oldfilm.codebook.averaging import averaged, blurred, scaled
 
+_ROUNDS, _OUTLIER, _UNEVEN = 6, 12.0, 1.25
+
 
 class Sheet(NamedTuple):
     """One frame's observations."""
@@ -23,6 +25,14 @@ class Sheet(NamedTuple):
     terms: np.ndarray  # usable pixel, term
     change: np.ndarray  # usable pixel, channel
     weight: np.ndarray  # usable pixel
+
+
+class Model(NamedTuple):
+    modes: np.ndarray  # k, term, channel
+    states: np.ndarray  # usable pixel, k
+    trust: np.ndarray  # usable pixel: near 0 for an outlier
+    error: float
+    even: bool  # whether one state serves everywhere
 
 
 def quadratic(x: np.ndarray) -> np.ndarray:
@@ -50,34 +60,36 @@ def smooth_state(
     return state
 
 
-def factorise(
-    sheets: Sequence[Sheet], ridges: np.ndarray, finest: float, rounds: int = 6
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Modes `(k, term, channel)`, and for all usable pixels their states and weights.
+def factorise(sheets: Sequence[Sheet], ridges: np.ndarray, finest: float, slack: float) -> Model:
+    """The simplest model whose error is within a factor `slack` of the best.
 
-    `ridges` `(k, term)` holds each coefficient back. The fit is by alternating least squares,
-    reweighted so that what the mask missed has no say. Modes are added one at a time.
+    The first has one state for every place; then modes are added one at a time, each fitted by
+    alternating least squares. `ridges` `(k, term)` holds each coefficient back.
     """
-    terms, changes, given = (np.concatenate(part) for part in list(zip(*sheets, strict=True))[1:])
+    _, *columns = zip(*sheets, strict=True)
+    terms, changes, given = map(np.concatenate, columns)
     splits = np.cumsum([len(sheet.weight) for sheet in sheets])[:-1]
     state, weight = np.ones((len(terms), 1), np.float32), given / given.mean()
-    modes = _modes(terms, changes, state, weight, ridges)
-    for count in range(1, len(ridges) + 1):
-        for _ in range(rounds):
-            errors = (
-                np.square(changes - change(terms, modes, state[:, : len(modes)])).sum(1) * given
-            )
-            weight = given / (1 + errors / (6 * np.median(errors) + 1e-8))
-            weight /= weight.mean()
-            if state.shape[1] < count:
-                modes = np.concatenate([modes, _new_mode(terms, changes, modes, state, weight)])
-            parts = (np.split(x, splits) for x in (responses(terms, modes), weight))
-            state = np.concatenate(
-                [_states(*each, finest) for each in zip(sheets, *parts, strict=True)]
-            )
-            state = _orthonormal(state)
+    modes, models = _modes(terms, changes, state, weight, ridges), []
+    for count in range(len(ridges) + 1):
+        if count > 1:
+            modes = np.concatenate([modes, _new_mode(terms, changes, modes, state, weight)])
+        for _ in range(_ROUNDS):
+            if count:
+                parts = (np.split(x, splits) for x in (responses(terms, modes), weight))
+                fields = [_states(*each, finest) for each in zip(sheets, *parts, strict=True)]
+                state = _orthonormal(np.concatenate(fields))
             modes = _modes(terms, changes, state, weight, ridges)
-    return modes, state, weight
+            errors = np.square(changes - change(terms, modes, state)).sum(1) * given
+            # What the mask missed loses its say.
+            trust = 1 / (1 + errors / (_OUTLIER * np.median(errors) + 1e-8))
+            weight = given * trust / np.mean(given * trust)
+        models.append(Model(modes, state, trust, float(np.sqrt(errors).mean()), even=not count))
+        # If a field of strength explains little, further fields would only learn the picture.
+        if count == 1 and models[0].error < _UNEVEN * models[1].error:
+            return models[0]
+    best = min(model.error for model in models)
+    return next(model for model in models if model.error <= slack * best)
 
 
 def _modes(

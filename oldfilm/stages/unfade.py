@@ -4,14 +4,17 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 from oldfilm.codebook import Codebook, Method, Unfader, cast, to_trace
+from oldfilm.codebook.density import rgb_density
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import shrink
+from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.stages.protocol import Change
 
 _VERSION = 1
@@ -19,6 +22,8 @@ _VERSION = 1
 
 _SPAN, _WITNESSES = 96, 6
 """Fading is surveyed once in so many frames, from so many of them."""
+_SAME_PICTURE, _JUMP = 0.85, 0.06
+"""A correlation of edges, and a change of colour in density, from one frame to the next."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,24 @@ class Unfade:
 
     def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
         unfader = _unfader(self.codebook, _stamp(self.codebook), self.method)
-        for number, survey in enumerate(_surveys(unfader, frames)):
+        passages = (LazyFrames(frames.__getitem__, numbers) for numbers in _passages(frames))
+        surveys = chain.from_iterable(_surveys(unfader, passage) for passage in passages)
+        for number, survey in enumerate(surveys):
             change, distance = unfader.change(frames[number], survey)
             yield Change(change, to_trace(distance))
+
+
+def _passages(frames: Sequence[np.ndarray]) -> Iterator[range]:
+    """Splits a shot where the picture stays but its colour jumps, as at a splice of two prints."""
+    thumbnails = (rgb_density(shrink(np.nan_to_num(frame), 24)) for frame in frames)
+    start = 0
+    for number, (before, after) in enumerate(pairwise(thumbnails), 1):
+        a, b = (np.diff(x.mean(-1)).ravel() for x in (before, after))
+        same_picture = a @ b > _SAME_PICTURE * np.linalg.norm(a) * np.linalg.norm(b)
+        if same_picture and np.median((after - before).std(-1)) > _JUMP:
+            yield range(start, number)
+            start = number
+    yield range(start, len(frames))
 
 
 def _surveys(unfader: Unfader, frames: Sequence[np.ndarray]) -> Iterator[np.ndarray]:

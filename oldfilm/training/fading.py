@@ -97,7 +97,9 @@ def example(photos: list[np.ndarray], rng: Generator, side: int = 144) -> tuple[
     for _ in range(rng.choice(3, p=[0.15, 0.75, 0.1])):
         faded = fade(faded, random_fading(rng), int(rng.integers(2**31)))
     if rng.random() < 0.15:  # A scan's matte, or the light beside the film.
-        border = np.s_[: rng.integers(30)] if rng.random() < 0.5 else np.s_[:, -rng.integers(1, 30) :]
+        border = (
+            np.s_[: rng.integers(30)] if rng.random() < 0.5 else np.s_[:, -rng.integers(1, 30) :]
+        )
         good[border] = faded[border] = rng.choice([0, 0, 1])
     return reference, good, faded
 
