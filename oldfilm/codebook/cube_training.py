@@ -21,7 +21,8 @@ from oldfilm.imaging.spectra import resampling
 
 _RANK, _WIDTH = 6, 56
 _EXAMPLES, _BATCH, _STEPS = 80_000, 256, 6000
-_RIDGES = np.array([[1e-6] * 4 + [1e-4] * 6, [1e-5] * 4 + [1e-2] * 6, [1e-5] * 4 + [1e-1] * 6])
+_RIDGES = np.repeat([(1e-6, 1e-2), (1e-5, 1), (1e-5, 10)], [4, 6], axis=1)
+"""For each mode: on the linear terms, and on the quadratic ones, which misjudge unseen colours."""
 _FINEST, _SLACK = 0.04, 1.02
 _LEAST_NOISE, _TOLERANCE = 0.002, 0.01
 """In density: what the brightest pixel varies by, and the least that counts as a difference."""
@@ -35,9 +36,13 @@ def fit_cubes(
     centres = bin_centres(wavelengths)
     binning = resampling(wavelengths, centres)
     noise = np.sqrt(noise**2 @ binning**2)
-    light = [np.concatenate([getattr(p, x)[p.usable] for p in pairs]) for x in ("good", "faded")]
-    flare = _flare(light[0], noise)
-    good, faded = (-np.log((x - flare).clip(LEAST_LIGHT)) for x in light)
+    flare = _flare(np.concatenate([pair.good[pair.usable] for pair in pairs]), noise)
+
+    def density(pair: Pair, light: np.ndarray) -> np.ndarray:
+        return pair.soften(-np.log((light - flare).clip(LEAST_LIGHT)))[pair.usable]
+
+    good = np.concatenate([density(pair, pair.good) for pair in pairs])
+    faded = np.concatenate([density(pair, pair.faded) for pair in pairs])
 
     clean, around, lost, strength = _examples(pairs, good, faded, rng)
     pixel = _noisy(clean, noise, 1, rng)
@@ -125,7 +130,7 @@ def _examples(
 
 def _recoloured(good: np.ndarray, dyes: np.ndarray, rng: Generator) -> np.ndarray:
     """Other mixtures of the same dyes, no thinner than clear film nor much denser than black."""
-    low, high = good.min(0) - 0.1, good.max(0) + 0.3
+    low, high = good.min(0) - 0.15, good.max(0) + 0.4
     vivid = rng.uniform(0, 0.3, (len(good), 1)) * np.linalg.norm(high - low)
     step = (rng.normal(size=(len(good), 3)) * [0.5, 0.7, 0.7] * vivid) @ dyes
     room = np.where(step > 0, high - good, good - low) / (np.abs(step) + 1e-9)

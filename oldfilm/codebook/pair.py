@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oldfilm.codebook.averaging import averaged, scaled
+from oldfilm.codebook.averaging import averaged, blurred, scaled
 from oldfilm.codebook.capture import Capture
 from oldfilm.codebook.density import bin_centres, rgb_density, soundness
 from oldfilm.codebook.registration import landmarks, lay_over, register, unmoved
@@ -14,6 +14,7 @@ from oldfilm.imaging.spectra import resample
 
 RGB_SIDE = 256
 _CUBE_SIDE = 128
+_SOFTNESS = 0.7
 _FEWEST_PIXELS = 400
 _ASSUMED_FLARE = 0.002
 
@@ -45,6 +46,11 @@ class Pair:
     @property
     def usable(self) -> np.ndarray:
         return np.isfinite(self.good + self.faded).all(-1)
+
+    def soften(self, density: np.ndarray) -> np.ndarray:
+        """Blurs either frame's density alike, or a fit would learn that one is the sharper."""
+        usable, sigma = self.usable[..., None], _SOFTNESS / max(density.shape[:2])
+        return blurred(np.where(usable, density, 0), sigma) / blurred(usable, sigma).clip(1e-6)
 
 
 def study(

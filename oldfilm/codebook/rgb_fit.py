@@ -29,7 +29,7 @@ _CONVINCING = 0.4
 """How much better than none a fading must explain the frame, in cost for each cell."""
 _FINEST = 0.025
 _UNFADED, _FADED = 0.02, 0.04
-_FAR_COLOUR, _FAR_CAST = 0.2, 2.0
+_FAR_COLOUR, _FAR_CAST = 0.2, 0.1
 _ROWS_AT_ONCE = 16
 
 
@@ -62,15 +62,16 @@ class RgbFit:
         pictures = [_thumbnail(frame) for frame in frames]
         misfits = np.mean([self._misfits(picture) for picture in pictures], axis=0)
         state = self._likeliest(misfits, np.mean([self._strangeness(p) for p in pictures], axis=0))
-        unexplained = np.sqrt(blurred(misfits, _REGION).min(-1)) * self.weights["sight"] / _FAR_CAST
+        agreement = 0.0
         compared = [c for picture in pictures if (c := self._compare(picture)) is not None]
         if compared:
             state, agreement = self._agreeing(state, compared)
-            unexplained *= 1 - agreement
         typical = self._responses(pictures[0]).mean((0, 1))
         strength = np.sqrt(np.mean(np.square(state @ typical)))
-        state *= np.clip((strength - _UNFADED) / (_FADED - _UNFADED), 0, 1)
-        return np.dstack([state, unexplained]).astype(np.float32)
+        state = state * np.clip((strength - _UNFADED) / (_FADED - _UNFADED), 0, 1)
+        left = np.mean([self._cast_left(picture, state) for picture in pictures], axis=0)
+        unexplained = blurred(left, 0.25).std(-1) * self.weights["sight"] * (1 - agreement)
+        return np.dstack([state, unexplained / _FAR_CAST]).astype(np.float32)
 
     def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
         """What to add to the frame: zero where it is unfaded, and at pixels that are not finite."""
@@ -105,9 +106,18 @@ class RgbFit:
         errors = self.weights["candidates"] @ responses - lost[:, :, None]
         return (errors @ precision * errors).sum(-1)
 
+    def _cast_left(self, picture: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """The density that still seems lost once the picture is restored."""
+        field = _enlarged(state.astype(np.float32), picture)
+        lost = states.change(self._terms(picture), self.weights["modes"], field)
+        restored = rgb_density(density_rgb(picture + lost))
+        return cast.lost_density(restored, self.weights["look"])[0]
+
     def _strangeness(self, picture: np.ndarray) -> np.ndarray:
         """For each cell and candidate, how unlike the codebook's colours at that strength it is."""
-        apart = self.weights["apart"][colour_cells(density_rgb(picture[::2, ::2]))]
+        sample = picture[::2, ::2]
+        apart = self.weights["apart"][colour_cells(density_rgb(sample))]
+        apart[(sample.min(-1) > _MATTE) | (sample.max(-1) < _BARE_LIGHT)] = 0
         cells = np.divide(picture.shape[:2], cast.CELL).astype(int)
         by_strength = averaged(2 * np.tanh(apart / _FAR_COLOUR * 2), tuple(cells))
         each = (len(self.weights["odds"]) - 1) // (apart.shape[-1] - 1)
@@ -124,7 +134,8 @@ class RgbFit:
         sight = self.weights["sight"]
         cost = sight * 2 * np.sqrt(misfits + 1) + strangeness
         cost = blurred(cost, _REGION * stiffness)
-        conviction = np.clip(2 * np.mean(cost[..., 0] - cost.min(-1)) / _CONVINCING - 1, 0, 1)
+        gain = np.mean(cost[..., 0] - cost.min(-1))
+        conviction = np.clip(2 * gain / (_CONVINCING * sight + 1e-3) - 1, 0, 1)
         cost = cost * _WITNESSES * stiffness
         likelihood = np.exp(cost.min(-1, keepdims=True) - cost)
         odds = prior = self.weights["odds"]

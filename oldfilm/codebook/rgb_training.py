@@ -15,6 +15,7 @@ _ANCHORS = 32
 _FINEST, _SLACK = 0.025, 1.1
 _RIDGES = [(1e-6, 1e-4, 5e-5), (1e-4, 1e-2, 1e-2), (1e-4, 1e-1, 1e-1)]
 """For each mode: on the linear terms, the quadratic ones, and those of single colours."""
+_JITTER = 0.03
 _SEEN_STATES = 40
 _STRENGTHS = {0.15: 0.07, 0.3: 0.07, 0.5: 0.07, 0.75: 0.07, 1.0: 0.5, 1.25: 0.07}
 """Multiples of the states seen that other frames may have, and the odds of each."""
@@ -36,9 +37,11 @@ def fit_rgb(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
     sheets = []
     for pair in pairs:
         usable = pair.usable[::2, ::2]
-        before, after = pair.faded[::2, ::2][usable], pair.good[::2, ::2][usable]
+        before, after = (pair.soften(x)[::2, ::2][usable] for x in (pair.faded, pair.good))
         shows = np.exp(-after.mean(1) / 2.2)
-        sheets.append(states.Sheet(usable, terms(before, anchors), after - before, shows))
+        # Jitter keeps the correction from turning so sharply with colour that grain would mottle.
+        jittered = before + _JITTER * rng.standard_normal(before.shape, np.float32)
+        sheets.append(states.Sheet(usable, terms(jittered, anchors), after - before, shows))
     ridges = np.repeat(_RIDGES, [4, 6, _ANCHORS], axis=1)
     model = states.factorise(sheets, ridges, _FINEST, _SLACK)
     seen = model.states[np.argsort(model.states[:, 0])]

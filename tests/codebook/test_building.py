@@ -1,0 +1,129 @@
+import cv2
+import numpy as np
+import pytest
+
+from codebook.films import NM, cube, cube_book, cube_pair, error, rgb_book, rgb_pair, scene
+from oldfilm.codebook import Capture, Unfader, build, compact, extend, fits, match_frames
+from oldfilm.codebook.registration import landmarks, lay_over, register
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.imaging.spectra import render
+from oldfilm.training.fading import Fading, fade
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_registration_recovers_another_size_crop_and_angle(seed):
+    rng = np.random.default_rng(seed)
+    good = scene(seed, 240, 320)
+    truth = cv2.getRotationMatrix2D((0, 0), rng.uniform(-3, 3), rng.uniform(0.7, 1.3))
+    truth[:, 2] = rng.uniform(5, 25, 2)
+    faded = fade(cv2.warpAffine(good, truth, (220, 170), flags=cv2.WARP_INVERSE_MAP | 1))
+    found = register(landmarks(good), landmarks(faded))
+    corners = np.array([[0, 220, 0], [0, 0, 170], [1, 1, 1]])
+    assert np.abs((found.matrix - truth) @ corners).max() < 0.6
+    assert found.error < 1
+
+
+def test_what_moved_and_what_the_user_masked_are_left_out():
+    faded = scene(1)
+    faded[20:60, 30:80] = scene(2)[20:60, 30:80]
+    mask = np.zeros(faded.shape[:2], bool)
+    mask[100:, 150:] = True
+    book = build([(Capture("good", scene(1)), Capture("faded", fade(faded)), mask)])
+    usable = book.pairs[0].usable
+    assert usable[20:60, 30:80].mean() < 0.15
+    assert not usable[mask].any()
+    assert usable[70:95, 2:-2].mean() > 0.95
+    assert book.picture().shape == (144, 384, 3)
+    assert book.picture()[120, 192 + 170].argmax() == 2
+
+
+def test_a_multi_codebook_keeps_one_column_in_five_and_equals_an_extended_one():
+    both = build(rgb_pair(seed) for seed in (1, 2))
+    assert len(both.codewords) == pytest.approx(2 * len(rgb_book().codewords) / 5, rel=0.05)
+    extended = extend(rgb_book(), [rgb_pair(2)])
+    assert [source.faded for source in extended.sources] == ["faded1", "faded2"]
+    frame = fade(scene(2), seed=9)
+    restored = Unfader(extended).unfade(frame)[0]
+    assert error(restored, Unfader(both).unfade(frame)[0]) < 0.5
+    assert error(restored, scene(2)) < 4
+
+
+def test_compacting_keeps_the_mean_and_most_of_the_quality():
+    book, small = cube_book(), compact(cube_book(), 500)
+    assert len(small.codewords) <= 500
+    assert small.codewords.counts.sum() == len(book.codewords)
+    mean = np.average(small.codewords.good, 0, small.codewords.counts)
+    np.testing.assert_allclose(mean, book.codewords.good.mean(0, dtype=float), atol=1e-4)
+    faded, truth = cube(scene(1), 1, 7), render(cube(scene(1)), NM)
+    full, compacted = (
+        error(render(Unfader(b, "nearest", NM).unfade(faded)[0], NM), truth) for b in (book, small)
+    )
+    assert compacted < 2 * full
+
+
+def test_a_good_cube_teaches_faded_rgb():
+    truth = render(cube(scene(1)), NM)
+    book = build([(cube_pair()[0], Capture("faded", render(cube(scene(1), 1, 5), NM)))])
+    assert book.wavelengths is None
+    assert error(Unfader(book).unfade(render(cube(scene(1), 0.8, 6), NM))[0], truth) < 4
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        (lambda: [], "needs frames"),
+        (lambda: [(rgb_pair(1)[0], rgb_pair(2)[1])], "faded2 does not register with good1"),
+        (lambda: [(Capture("grey", 0 * scene(1)), rgb_pair()[1])], "does not register"),
+        (lambda: [(*rgb_pair(), np.zeros((3, 3)))], "draw the mask on the faded frame"),
+        (lambda: [(*rgb_pair(), np.ones((144, 192)))], "Too little"),
+        (lambda: [(rgb_pair()[0], cube_pair()[1])], "good1 is not a cube"),
+        (lambda: [rgb_pair(), cube_pair()], "faded is not srgb RGB"),
+        (lambda: [rgb_pair(), (rgb_pair()[0], Capture("x", scene(1), None, "log"))], "x is not"),
+        (lambda: [(Capture("short", scene(1), NM),) * 2], "not 48 bands"),
+    ],
+)
+def test_bad_pairs_are_refused(pairs, message):
+    with pytest.raises(OldfilmError, match=message):
+        build(pairs())
+
+
+def test_frames_are_matched_despite_missing_footage_and_another_crop():
+    scenes = [scene(seed, 144, 260) for seed in range(3)]
+
+    def frame(n):
+        picture = scenes[n // 12][:, 4 * (n % 12) :][:, :192].copy()
+        picture[50:100, 10 * (n % 12) :][:, :50] = scenes[n // 12 - 1][:50, :50]
+        return picture
+
+    good = LazyFrames(frame, [*range(8), *range(15, 36)])
+    faded = LazyFrames(lambda n: fade(frame(n))[8:-4, 14:], [*range(2, 22), *range(27, 36)])
+    pairs = match_frames(good, faded, 4)
+    assert len(pairs) == 4
+    assert all(good.numbers[g] == faded.numbers[f] for g, f in pairs)
+    with pytest.raises(OldfilmError, match="No frame"):
+        match_frames([scene(7), scene(8)], faded)
+
+
+def test_an_evenly_faded_pair_gives_one_state():
+    faded = fade(scene(1), Fading(unevenness=0))
+    book = build([(Capture("good", scene(1)), Capture("faded", faded))])
+    assert book.fit["modes"].shape[0] == 1
+    assert error(Unfader(book).unfade(faded)[0], scene(1)) < 2.5
+
+
+def test_a_real_print_is_restored_where_the_codebook_did_not_look(samples):
+    good, faded = (
+        cv2.imread(samples / f"spectral/faded_rgb/candy_{name}.png", cv2.IMREAD_COLOR_RGB)
+        / np.float32(255)
+        for name in ("reference_dvd", "faded")
+    )
+    unseen = np.indices(faded.shape[:2])[1] >= 358
+    book = build([(Capture("dvd", good), Capture("print", faded), unseen)])
+    matrix = np.array(book.sources[0].matrix)
+    np.testing.assert_allclose(matrix @ [350, 300, 1], [252.35, 201.24], atol=1.5)
+    truth = lay_over(good, matrix, faded.shape, faded.shape)
+    restored, distance = Unfader(book).unfade(faded)
+    for untitled in np.s_[120:250, 358:600], np.s_[455:490, 358:600]:
+        assert error(restored[untitled], truth[untitled]) < 35
+    assert fits(distance)
