@@ -1,13 +1,15 @@
 """Fan shots out over a local Dask cluster, so that one shot's failure is only its own."""
 
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
+from uuid import UUID
 
 import dask
 from distributed import Future, KilledWorker, LocalCluster, as_completed
 from prefect import get_client
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import PrefectHTTPStatusError
+from prefect.runtime import flow_run
 from prefect.states import Crashed
 from prefect_dask import DaskTaskRunner
 from prefect_dask.task_runners import PrefectDaskFuture
@@ -88,11 +90,26 @@ def _settle(job: Job, future: PrefectDaskFuture) -> None:
         log.info("%s is done", job.title)
     except KilledWorker:
         reason = "its worker was killed, perhaps for want of memory"
-        with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-            client.set_task_run_state(future.task_run_id, Crashed(message=reason), force=True)
         job.fail(reason)
+        _record_crash(future.task_run_id, job.title, reason)
     except Exception as error:
         job.fail(sentence(error).rstrip("."))
     finally:
         # Dask would compute a result again if the worker that holds it died later.
         future.wrapped_future.release()
+
+
+def _record_crash(task_run: UUID, title: str, reason: str) -> None:
+    """A dead worker cannot, and Prefect would show its task as running for ever."""
+    with get_client(sync_client=True) as client:
+        try:
+            client.set_task_run_state(task_run, Crashed(message=reason), force=True)
+        except PrefectHTTPStatusError:  # It died before it had even announced the task.
+            client.create_task_run(
+                process_shot,
+                UUID(flow_run.id),
+                str(task_run),
+                id=task_run,
+                name=title,
+                state=Crashed(message=reason),
+            )

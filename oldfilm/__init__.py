@@ -1,7 +1,11 @@
 """Restore a film scan unattended, check the result, and archive it."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# Torch's threads spin while they wait for each other, which on a busy machine is far slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # Each name loads on first use: the array code must import on a host without Prefect or Zarr.
 _HOMES = {

@@ -73,10 +73,20 @@ class Manifest(Record):
     recipe: Recipe
     info: ScanInfo
     """As the scan states it. The recipe may give another rate."""
+    codebooks: dict[str, str] = {}
+    """The SHA-256 of each codebook that the recipe names."""
 
     @property
     def delivered(self) -> ScanInfo:
         return self.info.model_copy(update={"fps": self.recipe.fps or self.info.fps})
+
+
+class Delivery(Record):
+    """What a recipe came to. Several recipes can give one result, and so share a package."""
+
+    recipe: Recipe
+    codebooks: dict[str, str]
+    result: str
 
 
 class Cuts(Record):

@@ -31,6 +31,7 @@ class Provenance(Record):
     frames: int
     shots: tuple[Shot, ...]
     recipe: Recipe
+    codebooks: dict[str, str] = {}
     result: str
     """A hash of the source, the delivered pixels and their rate. A new one is a new version."""
     events: tuple[Event, ...]

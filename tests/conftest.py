@@ -3,6 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from reels import make_scan
+
+os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+os.environ.pop("PREFECT_API_URL", None)
+
 
 @pytest.fixture(scope="session")
 def samples():
@@ -10,3 +15,16 @@ def samples():
     if "OLDFILM_SAMPLES" not in os.environ:
         pytest.skip("OLDFILM_SAMPLES is not set")
     return Path(os.environ["OLDFILM_SAMPLES"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_homes(tmp_path_factory):
+    """Keeps the tests out of the user's own work folder and Prefect database."""
+    os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
+    os.environ["OLDFILM_WORK"] = str(tmp_path_factory.mktemp("work"))
+
+
+@pytest.fixture(scope="session")
+def scan(tmp_path_factory):
+    """Three dirty shots of eight frames, in 10-bit RGB."""
+    return make_scan(tmp_path_factory.mktemp("scans") / "street.mkv")

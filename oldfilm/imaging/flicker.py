@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from scipy.linalg import solveh_banded
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter1d
 
 from oldfilm.imaging.colour import luma
 from oldfilm.imaging.motion import flow, warp
@@ -20,10 +20,12 @@ THUMBNAIL_SIDE = 240
 VISIBLE = 0.006
 """Flicker below this fraction of the exposure is left alone. Steady footage measures below it."""
 
+_ZIGZAG_OF_UNIT_NOISE = 1.60
+
 _SHOULDER = 0.05
 """Corrections die away over this top part of the range."""
 
-_DRIFT = 0.004
+_DRIFT = 0.006
 """How far true exposure, and the error of chaining, typically move from one frame to the next."""
 
 
@@ -56,7 +58,11 @@ def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
     if anywhere.sum() < 4 * TERMS:
         return np.zeros(TERMS)
     before, after = ((image * usable).sum(2)[anywhere] for image in (before, after))
-    terms, brightness, ratios = terms[anywhere].astype(float), before + after, np.log(after / before)
+    terms, brightness, ratios = (
+        terms[anywhere].astype(float),
+        before + after,
+        np.log(after / before),
+    )
     gain = np.median(ratios) * np.eye(TERMS)[0]
     for _ in range(6):
         misfit = (ratios - terms @ gain) * np.sqrt(brightness)
@@ -68,9 +74,14 @@ def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
     return gain
 
 
-def jitter(series: np.ndarray) -> np.ndarray:
-    """The standard deviation of a series' frame-to-frame noise, blind to ramps and rare jumps."""
-    return 1.4826 * np.median(np.abs(np.diff(series, 2, axis=0)), axis=0) / 6**0.5
+def jitter(series: np.ndarray) -> float:
+    """The standard deviation of a series' frame-to-frame noise.
+
+    Only zigzags count, and not the largest, so a fade of any shape or a rare jump measures zero.
+    """
+    bends = np.diff(series, 2)
+    zigzags = np.minimum(np.abs(bends[1:]), np.abs(bends[:-1])) * (bends[1:] * bends[:-1] < 0)
+    return float(np.quantile(zigzags, 0.7)) / _ZIGZAG_OF_UNIT_NOISE
 
 
 def corrections(steps: np.ndarray) -> np.ndarray:
@@ -79,19 +90,23 @@ def corrections(steps: np.ndarray) -> np.ndarray:
     They are exactly zero in a shot without visible flicker, or one too short to tell.
     """
     exposure = steps.cumsum(0)
-    if len(steps) < 6 or jitter(exposure[:, 0]) < VISIBLE:
+    if len(steps) < 7 or jitter(exposure[:, 0]) < VISIBLE:
         return np.zeros_like(exposure)
-    return np.column_stack([_trend(series) - series for series in exposure.T])
+    return np.column_stack([_correction(series) for series in exposure.T])
 
 
-def _trend(series: np.ndarray) -> np.ndarray:
-    """A Whittaker smoother that goes slack wherever the series really moves: a fade, or a lamp."""
-    stiffness = min((float(jitter(series)) / _DRIFT) ** 2, 100)
-    trend = median_filter(series, 9, mode="reflect")
-    for _ in range(6):
-        springs = np.pad(stiffness / (1 + (np.diff(trend) / (4 * _DRIFT)) ** 2), 1)
-        trend = solveh_banded([-springs[:-1], 1 + springs[:-1] + springs[1:]], series)
-    return trend
+def _correction(series: np.ndarray) -> np.ndarray:
+    """Pull a series to its smooth trend, but where it really moves, to its running median.
+
+    A median follows a fade, or a lamp switched on, exactly. It is noisier, so it is second choice.
+    """
+    noise, radius = jitter(series) + 1e-6, min(len(series) // 4, 5)
+    medians = np.median(sliding_window_view(series, 2 * radius + 1), axis=1)
+    medians = np.pad(medians, radius, "reflect", reflect_type="odd")
+    smooth = gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 10))
+    disagreement = gaussian_filter1d(smooth - medians, 2) / noise
+    trend = medians + (smooth - medians) * np.exp(-(disagreement**4))
+    return (trend - series).clip(-4 * noise, 4 * noise)
 
 
 def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:

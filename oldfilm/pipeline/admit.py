@@ -11,7 +11,7 @@ from oldfilm.pipeline import places
 from oldfilm.pipeline.bag import is_complete
 from oldfilm.pipeline.places import Place
 from oldfilm.pipeline.source import identify
-from oldfilm.schemas.manifest import Manifest, Source
+from oldfilm.schemas.manifest import Delivery, Manifest, Source
 from oldfilm.schemas.provenance import Provenance
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.lease import take_lease
@@ -93,7 +93,13 @@ def already_archived(reel: Reel) -> Path | None:
     """
     if (package := shelf_of(reel).latest()) is None:
         return None
-    record = provenance(package)
+    record, manifest, delivery = provenance(package), reel.need(Manifest), reel.get(Delivery)
+    origins: list[Provenance | Delivery] = [record]
+    if delivery and delivery.result == record.result:
+        origins.append(delivery)
     same_scan = record.source.identity == reel.need(Source).identity
-    same_recipe = record.recipe == reel.need(Manifest).recipe
+    same_recipe = any(
+        (origin.recipe, origin.codebooks) == (manifest.recipe, manifest.codebooks)
+        for origin in origins
+    )
     return package if same_scan and same_recipe and is_complete(package) else None

@@ -12,7 +12,7 @@ from oldfilm.pipeline.plan import jobs, layers, steps
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
 from oldfilm.pipeline.shots import shots_of
-from oldfilm.schemas.manifest import Manifest, Source, Verdict, digest, now
+from oldfilm.schemas.manifest import Delivery, Manifest, Source, Verdict, digest, now
 from oldfilm.schemas.provenance import Event, Provenance
 from oldfilm.store.reel import Reel
 from oldfilm.store.shelf import PROVENANCE, provenance
@@ -24,6 +24,8 @@ def archive(reel: Reel) -> Path:
     """Write, check and commit the package, unless the latest one holds this very result."""
     shelf = shelf_of(reel)
     record = _provenance(reel, max(shelf.versions(), default=0) + 1)
+    reel.put(Delivery(recipe=record.recipe, codebooks=record.codebooks, result=record.result))
+    reel.report.unlink(missing_ok=True)
     latest = shelf.latest()
     if latest and provenance(latest).result == record.result and is_complete(latest):
         log.info("%s: the result is the same as %s", reel.name, latest.name)
@@ -39,7 +41,6 @@ def archive(reel: Reel) -> Path:
                 f"check the disk of {shelf.folder}, then run the reel again."
             )
         reel.check_lease()
-    reel.report.unlink(missing_ok=True)
     log.info("%s: archived as version %d", reel.name, record.version)
     return shelf.package(record.version)
 
@@ -66,6 +67,7 @@ def _provenance(reel: Reel, number: int) -> Provenance:
         frames=reel.length,
         shots=tuple(shots_of(reel)),
         recipe=manifest.recipe,
+        codebooks=manifest.codebooks,
         result=digest(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps)),
         events=tuple(
             Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)

@@ -13,11 +13,10 @@ from oldfilm.schemas.provenance import NOTICE
 # What it logs of a damaged bag, `verify` returns.
 logging.getLogger("bagit").setLevel(logging.CRITICAL)
 
-_PROBLEMS = {
-    bagit.ChecksumMismatch: "has changed",
-    bagit.FileMissing: "is missing",
-    bagit.UnexpectedFile: "is not part of the package",
-}
+_ALGORITHMS = ["md5", "sha256"]
+_TAG_FILES = ["bagit.txt", "bag-info.txt"] + [
+    f"{kind}-{algorithm}.txt" for kind in ("manifest", "tagmanifest") for algorithm in _ALGORITHMS
+]
 
 
 def make_bag(folder: Path, name: str) -> None:
@@ -27,7 +26,7 @@ def make_bag(folder: Path, name: str) -> None:
         "External-Description": NOTICE,
         "Bag-Software-Agent": f"oldfilm {version('oldfilm')}",
     }
-    bagit.make_bag(str(folder), about, checksums=["md5", "sha256"])
+    bagit.make_bag(str(folder), about, checksums=_ALGORITHMS)
 
 
 def _open(package: Path) -> bagit.Bag:
@@ -52,21 +51,15 @@ def verify(package: Place) -> list[str]:
     """Check every file of a package against its checksums, and list what is wrong, if anything."""
     folder = local(package)
     bag = _open(folder)
-    problems = {f"{name} is missing" for name in _TAG_FILES if not (folder / name).exists()}
-    strays = {path.name for path in folder.iterdir()} - {"data", *_TAG_FILES}
-    problems |= {f"{name} is not part of the package" for name in strays}
-    # With the total size in hand, the library reports only that, and names no file.
-    bag.info.pop("Payload-Oxum", None)
+    absent, extra = bag.compare_manifests_with_fs()
+    absent += [name for name in _TAG_FILES if not (folder / name).exists()]
+    extra += {path.name for path in folder.iterdir()} - {"data", *_TAG_FILES}
+    changed = []
     try:
-        bag.validate()
-    except bagit.BagError as error:
-        details = getattr(error, "details", [])
-        problems |= {f"{d.path} {_PROBLEMS[type(d)]}" for d in details} or {str(error)}
-    return sorted(problems)
-
-
-_TAG_FILES = ["bagit.txt", "bag-info.txt"] + [
-    f"{kind}-{algorithm}.txt"
-    for kind in ("manifest", "tagmanifest")
-    for algorithm in ("md5", "sha256")
-]
+        # `validate` stops at the first kind of fault, and names no file if the total size is off.
+        bag._validate_entries(processes=1)
+    except bagit.BagValidationError as error:
+        changed = [detail.path for detail in error.details]
+    problems = dict.fromkeys(changed, "has changed") | dict.fromkeys(absent, "is missing")
+    problems |= dict.fromkeys(extra, "is not part of the package")
+    return [f"{name} {problem}" for name, problem in sorted(problems.items())]

@@ -88,7 +88,9 @@ def _distinct_gains(frames: Sequence[np.ndarray], flashes: np.ndarray) -> dict[i
         picture, thumbnail = luma(frame), shrink(frame, flicker.THUMBNAIL_SIDE)
         if steps and is_repeat(picture, original):
             continue
-        steps[number] = flicker.exposure_step(previous, thumbnail) if steps else np.zeros(flicker.TERMS)
+        steps[number] = (
+            flicker.exposure_step(previous, thumbnail) if steps else np.zeros(flicker.TERMS)
+        )
         original, previous = picture, thumbnail
     return dict(zip(steps, flicker.corrections(np.array(list(steps.values()))), strict=True))
 

@@ -11,6 +11,7 @@ from oldfilm.errors import OldfilmError
 from oldfilm.schemas.manifest import (
     SCAN,
     Cuts,
+    Delivery,
     Failure,
     Manifest,
     Receipt,
@@ -125,12 +126,14 @@ class Reel:
                 shutil.rmtree(self.folder / name)
         self.report.unlink(missing_ok=True)
         self.drop(Cuts)
+        self.drop(Delivery)
 
 
 _NAMES: dict[type[BaseModel], str] = {
     Manifest: "manifest.json",
     Source: "source.json",
     Cuts: "cuts.json",
+    Delivery: "delivery.json",
     Verdict: "verdict.json",
     Receipt: "receipt.json",
     Failure: "failure.json",

@@ -63,6 +63,7 @@ class Contaminants:
         self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
         self.scratches = [Scratch(rng, width) for _ in range(count)]
+        self.pinholes = log_uniform(rng, 5e-5, 6e-4) * (rng.random() < 0.35)
         self.area = height * width
 
     def soil(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,9 +74,25 @@ class Contaminants:
             len(self.templates), size=rng.poisson(self.per_pixel * self.area)
         ):
             self._stamp(self.templates[index], frame, opacity)
+        for _ in range(rng.poisson(self.pinholes * self.area)):
+            self._punch(frame, opacity)
         for scratch in self.scratches:
             scratch.draw(rng, frame, opacity)
         return frame.clip(0, 1), opacity
+
+    def _punch(self, frame: np.ndarray, opacity: np.ndarray) -> None:
+        """A hard, opaque spot. Without these, anything round would be taken for a ball."""
+        rng, spot = self.rng, np.zeros(opacity.shape, np.uint8)
+        centre, radius = rng.integers(spot.shape[::-1]), int(log_uniform(rng, 1, 9))
+        if rng.random() < 0.8:
+            edge = int(rng.choice([cv2.LINE_8, cv2.LINE_AA]))
+            cv2.circle(spot, centre.tolist(), radius, 255, -1, edge)
+        else:
+            corner = centre + rng.integers(2 * radius, size=2)
+            cv2.rectangle(spot, centre.tolist(), corner.tolist(), 255, -1)
+        alpha = spot / np.float32(255)
+        _blend(frame, alpha, _tone(rng, self.bright), additive=False)
+        np.maximum(opacity, alpha, out=opacity)
 
     def _stamp(self, template: Template, frame: np.ndarray, opacity: np.ndarray) -> None:
         rng = self.rng
@@ -87,7 +104,9 @@ class Contaminants:
         x, y = (int(rng.integers(-reach // 2, n + reach // 2)) for n in opacity.shape[::-1])
         left, top = max(x - reach, 0), max(y - reach, 0)
         region = np.s_[top : y + reach, left : x + reach]
-        turn: np.ndarray = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
+        turn: np.ndarray = cv2.getRotationMatrix2D(
+            (size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1
+        )
         turn[:, 2] += x - left - size[0] / 2, y - top - size[1] / 2
         alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
         alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))

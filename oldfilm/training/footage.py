@@ -158,6 +158,7 @@ def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
         ends = np.array([start, start + shutter * (stop - start)], np.int32)
         sharp = cv2.polylines(frame.copy(), [ends], False, colour, thickness, cv2.LINE_AA)
         cv2.addWeighted(sharp, 1 - shutter, frame, shutter, 0, frame)
+        cv2.GaussianBlur(frame, (0, 0), 0.6, frame)  # It came through the lens.
 
 
 def _add_poles(rng: Generator, frames: list[np.ndarray]) -> None:

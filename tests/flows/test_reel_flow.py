@@ -1,0 +1,131 @@
+"""The real command, with its embedded Prefect server and Dask workers."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+import oldfilm
+from reels import make_scan, read, shot, speckled
+
+
+def start(*words):
+    command = [sys.executable, "-m", "oldfilm", *map(str, words)]
+    return subprocess.Popen(command, stdout=-1, stderr=-1, text=True)
+
+
+def finish(process):
+    out, error = process.communicate(timeout=300)
+    assert "Traceback" not in error, error
+    return process.returncode, out, error
+
+
+def run(scan, folder):
+    return start("run", scan, "--archive", folder / "archive", "--work", folder / "work")
+
+
+def last_run():
+    """The newest flow run's state, and its tasks' states, from the server's own database."""
+    with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"))) as database:
+        newest = "select id, state_type from flow_run order by created desc"
+        run_id, state = database.execute(newest).fetchone()
+        tasks = "select name, state_type from task_run where flow_run_id = ?"
+        return state, dict(database.execute(tasks, [run_id]))
+
+
+def shot_tasks(tasks):
+    return {int(n.split("shot ")[1].split()[0]): s for n, s in tasks.items() if "shot " in n}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 200
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def test_the_demo_archives_and_says_where_the_report_is(tmp_path):
+    code, out, _ = finish(start("demo", "--out", tmp_path))
+    report = Path(out.split("report:")[1].strip())
+    assert code == 0 and report.exists() and oldfilm.verify(report.parents[1]) == []
+    state, tasks = last_run()
+    assert state == "COMPLETED" and set(tasks.values()) == {"COMPLETED"}
+    assert "demo: archive" in tasks
+
+
+def test_a_failed_shot_holds_the_reel_and_alone_is_redone(scan, tmp_path):
+    process = run(scan, tmp_path)
+    layer = tmp_path / "work" / "street" / "reel.zarr" / "restored"
+    wait_for((layer / "zarr.json").exists)
+    obstacle = layer / "c.11.0.0.0"
+    obstacle.mkdir()
+    code, _, error = finish(process)
+    assert code == 1 and "held at its restored layer, shot 1" in error
+    assert not (tmp_path / "archive").exists()
+    state, tasks = last_run()
+    assert (state, shot_tasks(tasks)) == ("FAILED", {0: "COMPLETED", 1: "FAILED", 2: "COMPLETED"})
+
+    obstacle.rmdir()
+    assert finish(run(scan, tmp_path))[0] == 0
+    assert shot_tasks(last_run()[1]) == {1: "COMPLETED"}
+    direct = oldfilm.restore(scan, tmp_path / "direct.mkv")
+    assert (read(tmp_path / "archive/street/v1/data/street.mkv") == read(direct)).all()
+
+    code, _, error = finish(run(scan, tmp_path))
+    assert code == 0 and "already archived" in error
+    assert [path.name for path in (tmp_path / "archive" / "street").iterdir()] == ["v1"]
+
+
+@pytest.fixture(scope="module")
+def long_scan(tmp_path_factory):
+    frames = speckled([frame for seed in range(3) for frame in shot(seed, 60)])
+    return make_scan(tmp_path_factory.mktemp("long") / "long.mkv", frames)
+
+
+def first_frame_written(folder):
+    return any((folder / "work" / "long" / "reel.zarr" / "restored").glob("c.*"))
+
+
+def test_a_killed_worker_fails_only_its_own_shot(long_scan, tmp_path):
+    process = run(long_scan, tmp_path)
+    layer = tmp_path / "work" / "long" / "reel.zarr" / "restored"
+    wait_for(lambda: first_frame_written(tmp_path))
+    workers = [
+        c for c in psutil.Process(process.pid).children() if "spawn_main" in str(c.cmdline())
+    ]
+    assert len(list(layer.glob("c.*"))) < 60
+    workers[0].kill()
+    assert finish(process)[0] == 1
+    [state] = oldfilm.status("long", tmp_path / "work")
+    assert sorted(shot.state for shot in state.shots) == ["done", "done", "failed"]
+    assert "worker was killed" in state.findings[0]
+    assert sorted(shot_tasks(last_run()[1]).values()) == ["COMPLETED", "COMPLETED", "CRASHED"]
+
+
+def test_a_killed_run_listens_only_on_loopback_and_leaves_no_process(long_scan, tmp_path):
+    with run(long_scan, tmp_path) as process:
+        wait_for(lambda: first_frame_written(tmp_path))
+        owner = psutil.Process(process.pid)
+        family = [owner, *owner.children(recursive=True)]
+        sockets = [s for member in family for s in member.net_connections()]
+        assert oldfilm.status("long", tmp_path / "work")[0].state == "running"
+        process.kill()
+    assert {end.ip for s in sockets for end in (s.laddr, s.raddr) if end} == {"127.0.0.1"}
+    _, alive = psutil.wait_procs(family, timeout=15)
+    assert all(member.status() == psutil.STATUS_ZOMBIE for member in alive)
+    assert oldfilm.status("long", tmp_path / "work")[0].state == "unfinished"
+
+
+def test_a_video_cut_short_gets_one_sentence(scan, tmp_path):
+    cut = tmp_path / "cut.mkv"
+    cut.write_bytes(scan.read_bytes()[: scan.stat().st_size // 2])
+    code, _, error = finish(run(cut, tmp_path))
+    assert (code, error.count("\n")) == (1, 1) and "cut.mkv" in error
+    assert not (tmp_path / "archive").exists()

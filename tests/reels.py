@@ -1,0 +1,82 @@
+"""Generated reels, and the flow's steps called one after another with no server."""
+
+from fractions import Fraction
+
+import cv2
+import numpy as np
+
+from oldfilm import media
+from oldfilm.imaging.colour import add_change, to_rgb
+from oldfilm.imaging.picture import Picture
+from oldfilm.pipeline.admit import Order, admitted, already_archived
+from oldfilm.pipeline.archive import archive
+from oldfilm.pipeline.direct import process_here
+from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.plan import open_jobs, steps
+from oldfilm.pipeline.shots import mark_cuts
+from oldfilm.pipeline.validate import validate
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.training.scenery import town
+
+RGB10 = Picture(126, 94, "rgb", 10, "gbrp10le")
+
+
+def shot(seed, length=8, height=94, width=126):
+    rng = np.random.default_rng(seed)
+    frames = town(rng, length, height, width)
+    return [f + rng.normal(0, 0.008, (height, width, 1)).astype(np.float32) for f in frames]
+
+
+def speckled(frames, seed=0):
+    rng, dirty = np.random.default_rng(seed), [frame.copy() for frame in frames]
+    for frame in dirty:
+        for tone in (0, 1, 0, 1):
+            centre = rng.integers(frame.shape[1::-1]).tolist()
+            cv2.circle(frame, centre, int(rng.integers(1, 4)), (tone,) * 3, -1)
+    return dirty
+
+
+def native(rgb, picture):
+    blank = np.zeros(picture.shape, picture.dtype)
+    return add_change(blank, rgb - to_rgb(blank, picture), picture)
+
+
+def make_scan(path, frames=None, picture=RGB10, seed=0):
+    frames = frames or speckled([frame for n in range(3) for frame in shot(seed + n)])
+    info = ScanInfo(kind="video", picture=picture, fps=Fraction(18))
+    media.write_master(path, (native(frame, picture) for frame in frames), info, None)
+    return path
+
+
+def read(path):
+    return np.stack(list(media.open_scan(path).frames()))
+
+
+def psnr(a, b):
+    return -10 * np.log10(np.mean(np.square(np.array(a) - np.array(b))) + 1e-12)
+
+
+def order(scan, folder, supersede=False, name=None, **settings):
+    return Order(scan, folder / "archive", folder / "work", name, Recipe(**settings), supersede)
+
+
+def prepare(reel):
+    ingest(reel)
+    validate(reel)
+    mark_cuts(reel)
+
+
+def drive(order):
+    """The package, and the numbers of the shots that had to be processed."""
+    done = []
+    with admitted(order) as reel:
+        if package := already_archived(reel):
+            return package, done
+        prepare(reel)
+        for step in steps(reel):
+            jobs = open_jobs(reel, step)
+            done += sorted(job.number for job in jobs)
+            process_here(jobs)
+            validate(reel, step)
+        return archive(reel), done

@@ -1,0 +1,49 @@
+from fractions import Fraction
+
+import pytest
+
+from oldfilm import OldfilmError, Recipe, read_recipe
+
+CLEAN = "fps: 23.976\nmode: off\nlimits:\n  sound_overrun: 2.5\n"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        CLEAN.encode(),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        "# bobine é\nFPS : 23,976\nMode: OFF \nLimits:\n  sound-overrun: 2.5".encode(),
+        b'{"fps": "24000/1001", "mode": "off", "limits": {"sound_overrun": 2.5}}',
+    ],
+)
+def test_a_recipe_reads_the_same_however_it_is_saved(tmp_path, typed):
+    (tmp_path / "r.yaml").write_bytes(typed)
+    expected = Recipe(fps=Fraction(24000, 1001), mode="off", limits={"sound_overrun": 2.5})
+    assert read_recipe(tmp_path / "r.yaml") == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        (b"mdoe: off", "the nearest is 'mode'"),
+        (b"limits:\n  chnage: 1", "the nearest is 'change'"),
+        (b"mode: off\nMode: repair", "'mode' is set twice"),
+        (b"mode: fix", "'repair', 'enhance' or 'off'"),
+        (b"fps: fast", "not a frame rate"),
+        (b"mode = off", "lines such as"),
+        (b"fps: 18\n\tmode: off", "line 2"),
+        (b"# \xe9\nmode: off", "UTF-8"),
+        (b"shots: [{start: 0, stop: 9}, {start: 8, stop: 12}]", "overlap"),
+    ],
+)
+def test_a_wrong_recipe_names_the_cause(tmp_path, typed, cause):
+    (tmp_path / "r.yaml").write_bytes(typed)
+    with pytest.raises(OldfilmError, match=cause):
+        read_recipe(tmp_path / "r.yaml")
+
+
+def test_only_stated_settings_replace_remembered_ones():
+    earlier = Recipe(fps=18, mode="enhance", limits={"change": 0.2}).resolved()
+    recipe = Recipe(mode="repair", limits={"sound_overrun": 9}).over(earlier)
+    assert recipe == Recipe(fps=18, mode="repair", limits={"change": 0.2, "sound_overrun": 9})

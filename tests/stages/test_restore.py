@@ -1,0 +1,106 @@
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+
+from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.stages.restore import Restore
+from reels import psnr, shot, speckled
+
+
+def restored(frames, mode="repair"):
+    return [f + c.rgb for f, c in zip(frames, Restore(mode)(frames, "cpu"), strict=True)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repair_removes_dirt_and_touches_only_what_it_marks(seed):
+    clean = shot(seed)
+    dirty = speckled(clean, seed)
+    changes = list(Restore()(dirty, "cpu"))
+    result = [frame + change.rgb for frame, change in zip(dirty, changes, strict=True)]
+    assert psnr(result, clean) > psnr(dirty, clean) + 8
+    assert not any(change.rgb[change.trace == 0].any() for change in changes)
+    assert np.mean([change.trace > 0 for change in changes]) < 0.03
+
+
+def test_repair_removes_a_running_scratch():
+    clean = shot(1)
+    scratched = [frame.copy() for frame in clean]
+    for frame in scratched:
+        frame[:, 60] += 0.6 * (1 - frame[:, 60])
+    assert psnr(restored(scratched), clean) > psnr(scratched, clean) + 6
+
+
+def test_clean_moving_film_is_left_alone():
+    frames = shot(2, 12)
+    assert np.mean(np.array(restored(frames)) != np.array(frames)) < 0.001
+
+
+def test_enhance_denoises_and_sharpens():
+    rng, clean = np.random.default_rng(0), shot(3)
+    noise = rng.normal(0, 0.04, (8, 94, 126, 1)).astype(np.float32)
+    worn = [cv2.GaussianBlur(f, (0, 0), 1) + n for f, n in zip(clean, noise, strict=True)]
+    assert psnr(restored(worn, "enhance"), clean) > psnr(worn, clean) + 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flicker_goes_and_a_fade_stays(seed):
+    rng = np.random.default_rng(seed)
+    fade = np.linspace(0.9, 0.05, 30, dtype=np.float32)
+    clean = [frame * level for frame, level in zip(shot(seed, 30), fade, strict=True)]
+    flickering = [frame * np.float32(rng.normal(1, 0.07)) for frame in clean]
+    result = restored(flickering)
+    assert psnr(result, clean) > psnr(flickering, clean) + 3
+    assert result[-1].mean() < 0.1 * result[0].mean()
+
+
+def test_a_fade_without_flicker_is_not_regraded():
+    fade = np.r_[np.ones(6), np.linspace(1, 0, 14), np.zeros(4)].astype(np.float32)
+    frames = [frame * level for frame, level in zip(shot(0, 24), fade, strict=True)]
+    assert np.mean(np.array(restored(frames)) != np.array(frames)) < 0.002
+
+
+def test_dirt_goes_although_every_frame_is_shown_twice():
+    clean = shot(4)
+    truth, dirty = ([f for f in frames for _ in range(2)] for frames in (clean, speckled(clean)))
+    assert psnr(restored(dirty), truth) > psnr(dirty, truth) + 8
+
+
+@pytest.mark.parametrize("mode", ["repair", "enhance"])
+@pytest.mark.parametrize("place", [0, 4, 7])
+def test_a_flash_survives_and_does_not_spread(mode, place):
+    frames = shot(5)
+    frames[place] = np.full_like(frames[0], 0.98)
+    result = restored(frames, mode)
+    assert (result[place] == frames[place]).all()
+    assert psnr(result, frames) > 33
+
+
+@pytest.mark.parametrize(
+    ("length", "height", "width"), [(1, 43, 73), (2, 4, 5), (3, 1, 1), (7, 4, 300), (7, 300, 9)]
+)
+def test_any_size_and_length(length, height, width):
+    frames = list(np.random.default_rng(0).random((length, height, width, 3), np.float32))
+    result = np.array(restored(frames, "enhance"))
+    assert result.shape == (length, height, width, 3) and np.isfinite(result).all()
+
+
+def test_a_long_shot_needs_no_more_memory_and_ends_as_well_as_it_starts():
+    clean = shot(6, 10)
+    clean += clean[-2:0:-1]
+
+    def run(length):
+        dirty = LazyFrames(lambda n: speckled([clean[n % 18]], n)[0], range(length))
+        tracemalloc.start()
+        scores = [
+            (psnr(dirty[n] + change.rgb, clean[n % 18]), tracemalloc.get_traced_memory()[0])
+            for n, change in enumerate(Restore()(dirty, "cpu"))
+        ]
+        tracemalloc.stop()
+        return np.array(scores).T
+
+    run(3)
+    (_, short), (scores, long) = run(20), run(120)
+    assert long.max() < short.max() + 5 * clean[0].nbytes
+    assert np.median(scores[-36:]) > np.median(scores[:36]) - 3

@@ -1,0 +1,86 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from oldfilm import OldfilmError
+from oldfilm.store.layer import FrameLost, Layer
+from oldfilm.store.lease import Lease, take_lease
+from oldfilm.store.shelf import Shelf
+from reels import RGB10
+
+
+@pytest.fixture
+def layer(tmp_path):
+    return Layer.for_pictures(tmp_path / "reel.zarr", "scan", 32, RGB10)
+
+
+def test_concurrent_writers_lose_no_frame(layer):
+    frames = np.random.default_rng(0).integers(1024, size=(32, *RGB10.shape), dtype=np.uint16)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: Layer(layer.store, "scan").write(n, frames[n]), range(32)))
+    assert all((layer.read(n) == frames[n]).all() for n in range(32))
+
+
+def test_a_black_frame_is_not_a_missing_one(layer):
+    layer.write(0, np.zeros(RGB10.shape, np.uint16))
+    assert not layer.read(0).any()
+    with pytest.raises(FrameLost, match="Frame 1 "):
+        layer.read(1)
+
+
+def test_any_flipped_bit_is_noticed(layer):
+    rng = np.random.default_rng(0)
+    layer.write(0, rng.integers(1024, size=RGB10.shape, dtype=np.uint16))
+    chunk = layer.store / "scan" / "c.0.0.0.0"
+    good = chunk.read_bytes()
+    for place in rng.integers(len(good), size=20):
+        chunk.write_bytes(good[:place] + bytes([good[place] ^ 4]) + good[place + 1 :])
+        with pytest.raises(FrameLost):
+            layer.read(0)
+
+
+@pytest.mark.parametrize(("number", "dtype"), [(32, np.uint16), (-1, np.uint16), (0, np.float32)])
+def test_a_write_that_zarr_would_mangle_is_refused(layer, number, dtype):
+    with pytest.raises(ValueError, match="does not fit"):
+        layer.write(number, np.zeros(RGB10.shape, dtype))
+
+
+def test_a_killed_owner_loses_its_lease_and_its_workers_stop(tmp_path):
+    script = (
+        "import sys, pathlib; from oldfilm.store.lease import take_lease\n"
+        "with take_lease(pathlib.Path(sys.argv[1])) as lease: print(lease.token); input()"
+    )
+    command = [sys.executable, "-uc", script, tmp_path]
+    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as owner:
+        workers_copy = Lease(tmp_path, owner.stdout.readline().strip())
+        workers_copy.check()
+        with pytest.raises(OldfilmError, match="Another run"), take_lease(tmp_path):
+            pass
+        owner.kill()
+    with pytest.raises(OldfilmError, match="has ended"):
+        workers_copy.check()
+    with take_lease(tmp_path) as successor:
+        successor.check()
+        with pytest.raises(OldfilmError, match="has ended"):
+            workers_copy.check()
+
+
+def test_a_version_appears_whole_and_is_never_replaced(tmp_path):
+    shelf = Shelf(tmp_path / "reel")
+    with pytest.raises(KeyboardInterrupt), shelf.publishing(1) as draft:
+        (draft / "half").touch()
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+    (shelf.folder / ".v1.claim" / "draft" / "left by a killed run").mkdir(parents=True)
+    with shelf.publishing(1) as draft:
+        (draft / "whole").touch()
+        assert shelf.latest() is None
+        with pytest.raises(OldfilmError, match="Another run"), shelf.publishing(1):
+            pass
+    with pytest.raises(OldfilmError, match="just published"), shelf.publishing(1):
+        pass
+    assert sorted(path.name for path in shelf.folder.rglob("*")) == ["v1", "whole"]
