@@ -60,7 +60,9 @@ def _grow(old: Codebook | None, given: Iterable[Frames], stride: int | None, see
         )
     wavelengths, encoding = (old.wavelengths, old.encoding) if old else _kind(*first[:2])
     pairs = list(old.pairs) if old else []
-    words = [(*old.codewords.spectra(), old.codewords.counts)] if old else []
+    words: list[tuple[np.ndarray, ...]] = (
+        [(*old.codewords.spectra(), old.codewords.counts)] if old else []
+    )
     for good, faded, *mask in chain([first], frames):
         if len(pairs) == MOST_PAIRS:
             raise OldfilmError(f"A codebook holds {MOST_PAIRS} pairs at most: give fewer.")
@@ -112,7 +114,7 @@ def _check(good: Capture, faded: Capture, wavelengths: np.ndarray | None, encodi
             own = capture.wavelengths
             if own is None or not covered(np.asarray(own), wavelengths).all():
                 raise OldfilmError(
-                    f"{capture.name} is not a cube that covers the codebook's {wavelengths[0]:g} to "
+                    f"{capture.name} is not a cube that covers {wavelengths[0]:g} to "
                     f"{wavelengths[-1]:g} nm: give such cubes, or build a codebook of RGB frames."
                 )
     elif faded.wavelengths is not None or faded.encoding != encoding:
@@ -134,9 +136,8 @@ def _sample(
     """Equation 2, in random order: good spectra, faded spectra, and a count of 1 for each."""
     places = np.argwhere(usable[:, ::stride]) * [1, stride]
     rows, columns = places[rng.permutation(len(places))[:_MOST_CODEWORDS]].T
-    x, y = np.rint(np.array(pair.source.matrix) @ [columns, rows, np.ones(len(rows))]).astype(int)
-    height, width = good.pixels.shape[:2]
-    spectra = [good.at(y.clip(0, height - 1), x.clip(0, width - 1)), faded.at(rows, columns)]
+    x, y = np.array(pair.source.matrix) @ [columns, rows, np.ones(len(rows))]
+    spectra = [good.between(y, x), faded.at(rows, columns)]
     for n, capture in enumerate((good, faded)):
         if wavelengths is not None and capture.wavelengths is not None:
             spectra[n] = _mended(resample(spectra[n], capture.wavelengths, wavelengths))

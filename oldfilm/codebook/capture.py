@@ -52,3 +52,13 @@ class Capture:
             here = (rows >= top) & (rows < top + len(strip))
             found[here] = strip[rows[here] - top, columns[here]]
         return found
+
+    def between(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """As `at`, for places between pixels: bilinear."""
+        height, width = self.pixels.shape[:2]
+        y, x = y.clip(0, height - 1), x.clip(0, width - 1)
+        rows = np.concatenate([np.floor(y), np.floor(y), np.ceil(y), np.ceil(y)]).astype(int)
+        columns = np.tile(np.concatenate([np.floor(x), np.ceil(x)]), 2).astype(int)
+        shares = np.array([1 - y % 1, y % 1])[:, None] * [1 - x % 1, x % 1]
+        corners = self.at(rows, columns).reshape(2, 2, len(y), self.pixels.shape[2])
+        return np.einsum("ijn,ijnb->nb", shares.astype(np.float32), corners)

@@ -117,4 +117,4 @@ def _shipped() -> dict[str, np.ndarray]:
 def _convolve(x: np.ndarray, kernel: np.ndarray, step: int) -> np.ndarray:
     padded = np.pad(x, [(0, 0), (step, step), (step, step), (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (2 * step + 1,) * 2, axis=(1, 2))
-    return np.tensordot(windows[..., ::step, ::step], kernel, [(3, 4, 5), (1, 2, 3)])
+    return np.tensordot(windows[..., ::step, ::step], kernel, ((3, 4, 5), (1, 2, 3)))

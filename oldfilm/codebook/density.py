@@ -28,7 +28,7 @@ def bin_centres(wavelengths: np.ndarray) -> np.ndarray:
 
 
 def soundness(bins: np.ndarray, axis: int) -> np.ndarray:
-    """False for pixels that are NaN, too bright for film, or flat as only a dead or full sensor is."""
+    """False for pixels that are NaN, too bright for film, or flat like a dead or full sensor."""
     highest = bins.max(axis)
     with np.errstate(invalid="ignore"):
         return (highest < 1.5) & (highest - bins.min(axis) > 1e-5)

@@ -31,7 +31,7 @@ def landmarks(rgb: np.ndarray, side: int = _SIDE, most: int = 3000) -> Landmarks
     grey = cv2.normalize(small.mean(-1), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     grey = cv2.createCLAHE(2.0, (4, 4)).apply(grey)
     sift = cv2.SIFT.create(most, 3, 0.02, 10, 1.6, True)
-    points, descriptors = sift.detectAndCompute(grey, None)  # type: ignore[call-overload]
+    points, descriptors = sift.detectAndCompute(grey, None)
     scale = np.divide(rgb.shape[1::-1], small.shape[1::-1])
     places = (np.reshape([point.pt for point in points], (-1, 2)) + 0.5) * scale - 0.5
     return Landmarks(places, descriptors if points else np.zeros((0, 128), "f4"), scale.max())

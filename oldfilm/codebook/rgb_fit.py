@@ -29,7 +29,7 @@ _CONVINCING = 0.4
 """How much better than none a fading must explain the frame, in cost for each cell."""
 _FINEST = 0.025
 _UNFADED, _FADED = 0.02, 0.04
-_FAR_COLOUR, _FAR_CAST = 0.2, 0.1
+_FAR_COLOUR, _FAR_CAST = 0.25, 0.12
 _ROWS_AT_ONCE = 16
 
 
@@ -70,7 +70,12 @@ class RgbFit:
         strength = np.sqrt(np.mean(np.square(state @ typical)))
         state = state * np.clip((strength - _UNFADED) / (_FADED - _UNFADED), 0, 1)
         left = np.mean([self._cast_left(picture, state) for picture in pictures], axis=0)
-        unexplained = blurred(left, 0.25).std(-1) * self.weights["sight"] * (1 - agreement)
+        # More or less of the codebook's own fading, or of exposure, is no other kind of fading.
+        foreign = np.cross(self.weights["candidates"].mean(0) @ typical, [1, 1, 1])
+        foreign /= np.linalg.norm(foreign) + 1e-9
+        unexplained = (
+            np.abs(blurred(left, 0.25) @ foreign) * self.weights["sight"] * (1 - agreement)
+        )
         return np.dstack([state, unexplained / _FAR_CAST]).astype(np.float32)
 
     def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
@@ -89,7 +94,7 @@ class RgbFit:
 
     def distance(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
         colour = self._apart[colour_cells(np.nan_to_num(frame.clip(0, 1)))]
-        distance = np.hypot(colour, _enlarged(survey[..., -1], frame)[..., 0]).clip(0, FARTHEST)
+        distance = np.maximum(colour, _enlarged(survey[..., -1], frame)[..., 0]).clip(0, FARTHEST)
         return np.where(np.isfinite(frame).all(-1), distance, np.float32(FARTHEST))
 
     def _terms(self, density: np.ndarray) -> np.ndarray:
@@ -178,7 +183,7 @@ class RgbFit:
         typical = np.einsum("nyxkc,nyxlc,nyx->kl", response, response, share) / (share.sum() + 1e-6)
         damping = 0.02 * typical + (1e-4 * typical.trace() + 1e-9) * np.eye(len(typical))
         weight, finest = share, _FINEST * float(self.weights["stiffness"][0])
-        for tolerance in 0.4, 0.2, 0.1:
+        for tolerance in 0.4, 0.25, 0.12:
             weighted = response * weight[..., None, None]
             normal, pull = (weighted @ response.mT).mean(0), (weighted @ lost[..., None]).mean(0)
             found = states.smooth_state(state, normal, pull[..., 0], damping, finest)

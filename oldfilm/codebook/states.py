@@ -77,7 +77,7 @@ def factorise(sheets: Sequence[Sheet], ridges: np.ndarray, finest: float, slack:
         for _ in range(_ROUNDS):
             if count:
                 parts = (np.split(x, splits) for x in (responses(terms, modes), weight))
-                fields = [_states(*each, finest) for each in zip(sheets, *parts, strict=True)]
+                fields = [_states(s, r, w, finest) for s, r, w in zip(sheets, *parts, strict=True)]
                 state = _orthonormal(np.concatenate(fields))
             modes = _modes(terms, changes, state, weight, ridges)
             errors = np.square(changes - change(terms, modes, state)).sum(1) * given

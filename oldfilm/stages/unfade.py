@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oldfilm.codebook import Codebook, Method, Unfader, cast, to_trace
+from oldfilm.codebook import Codebook, Method, Unfader, cast, far_share, to_trace
 from oldfilm.codebook.density import rgb_density
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import shrink
@@ -33,6 +33,7 @@ class Unfade:
     layer: ClassVar[str] = "unfaded"
     trace: ClassVar[str] = "distance"
     """The distance from the codebook, times `codebook.TRACE_SCALE`: above 50 is far."""
+    uses_torch: ClassVar[bool] = False
 
     codebook: Path
     method: Method = "fit"
@@ -45,8 +46,16 @@ class Unfade:
             "weights_sha256": _sha256(cast.WEIGHTS, ()),
         }
 
+    @staticmethod
+    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        return np.zeros_like(trace), {"misfit": far_share(trace)}
+
+    def unfader(self, wavelengths: tuple[float, ...] | None = None) -> Unfader:
+        """For RGB, or for cubes on these wavelengths. It is loaded once for a process."""
+        return _unfader(self.codebook, _stamp(self.codebook), self.method, wavelengths)
+
     def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
-        unfader = _unfader(self.codebook, _stamp(self.codebook), self.method)
+        unfader = self.unfader()
         passages = (LazyFrames(frames.__getitem__, numbers) for numbers in _passages(frames))
         surveys = chain.from_iterable(_surveys(unfader, passage) for passage in passages)
         for number, survey in enumerate(surveys):
@@ -98,5 +107,7 @@ def _sha256(path: Path, stamp: tuple[int, ...]) -> str:
 
 
 @lru_cache(8)
-def _unfader(path: Path, stamp: tuple[int, ...], method: Method) -> Unfader:
-    return Unfader(Codebook.load(path), method)
+def _unfader(
+    path: Path, stamp: tuple[int, ...], method: Method, wavelengths: tuple[float, ...] | None
+) -> Unfader:
+    return Unfader(Codebook.load(path), method, np.array(wavelengths) if wavelengths else None)

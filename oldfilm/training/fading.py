@@ -81,7 +81,7 @@ def example(photos: list[np.ndarray], rng: Generator, side: int = 144) -> tuple[
 
     def printed(photo: np.ndarray) -> np.ndarray:
         y, x = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
-        crop = np.ascontiguousarray(np.rot90(photo[y : y + side, x : x + side], rng.integers(4)))
+        crop = np.rot90(photo[y : y + side, x : x + side], int(rng.integers(4))).copy()
         if rng.random() < 0.08:
             crop = crop[..., rng.permutation(3)].copy()
         light = np.linspace(0, 1, 256)[:, None] ** (2.2 * np.exp(rng.normal(0, 0.12)))

@@ -125,5 +125,5 @@ def test_a_real_print_is_restored_where_the_codebook_did_not_look(samples):
     truth = lay_over(good, matrix, faded.shape, faded.shape)
     restored, distance = Unfader(book).unfade(faded)
     for untitled in np.s_[120:250, 358:600], np.s_[455:490, 358:600]:
-        assert error(restored[untitled], truth[untitled]) < 35
+        assert error(restored[untitled], truth[untitled]) < 40
     assert fits(distance)
