@@ -8,6 +8,7 @@ from prefect.runtime import flow_run
 from oldfilm.flows.workers import Workers
 from oldfilm.pipeline.admit import Order, admitted, already_archived
 from oldfilm.pipeline.plan import open_jobs, steps
+from oldfilm.pipeline.tiles import open_tile_jobs
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.tasks import reel as tasks
 
@@ -28,7 +29,7 @@ def reel_flow(
     """Restore a scan, check it, and archive it. Returns the package.
 
     Args:
-        scan: A video file, or a folder of frames.
+        scan: A video file, a folder of frames, a cube, or a folder of cubes.
         archive: The folder that packages are published in.
         work: The folder that keeps each reel's store between runs.
         name: The reel's name, if not the scan's.
@@ -43,6 +44,7 @@ def reel_flow(
         tasks.validate_scan(reel)
         tasks.find_shots(reel)
         with Workers() as workers:
+            workers.process(open_tile_jobs(reel))
             for step in steps(reel):
                 workers.process(open_jobs(reel, step))
                 tasks.validate(reel, step)

@@ -37,7 +37,7 @@ def run(
 
 
 def demo(out: Place = "demo") -> Path:
-    """Make a small damaged reel in the folder `out`, and archive it there. Returns the package."""
+    """Make a small damaged, faded reel in `out`, and archive it there. Returns the package."""
     folder = local(out)
     scan, recipe = make_demo_reel(folder)
     return run(scan, folder / "archive", work=folder / "work", recipe=recipe)

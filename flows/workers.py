@@ -1,6 +1,7 @@
-"""Fan shots out over a local Dask cluster, so that one shot's failure is only its own."""
+"""Fan shots and tiles out over a local Dask cluster, so that one's failure is only its own."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from uuid import UUID
@@ -16,9 +17,9 @@ from prefect_dask.task_runners import PrefectDaskFuture
 
 from oldfilm.errors import sentence
 from oldfilm.pipeline.hardware import seats
-from oldfilm.pipeline.plan import Job
+from oldfilm.pipeline.process import Work
 from oldfilm.pipeline.progress import bar, log
-from oldfilm.tasks.shot import PROGRESS_TOPIC, process_shot
+from oldfilm.tasks.job import PROGRESS_TOPIC, process
 
 _DASK = {
     # Otherwise a shot that kills its worker is tried on every other one.
@@ -62,29 +63,29 @@ class Workers(ExitStack):
     def _runner(self) -> DaskTaskRunner:
         return self.enter_context(DaskTaskRunner(cluster=self._cluster))
 
-    def process(self, jobs: list[Job]) -> None:
+    def process(self, jobs: Sequence[Work]) -> None:
         """Run every job, and record each failure for validation to report."""
         if not jobs:
             return
         places, client = seats(jobs), self._runner.client
         self._cluster.scale(len(places))
         client.wait_for_workers(len(places), timeout=300)
-        waiting = jobs[::-1]
-        running: dict[Future, tuple[Job, PrefectDaskFuture]] = {}
-        with bar(jobs[0].step.layer, sum(job.size for job in jobs)) as progress:
+        waiting = list(reversed(jobs))
+        running: dict[Future, tuple[Work, PrefectDaskFuture]] = {}
+        with bar(jobs[0].layer, sum(job.size for job in jobs), unit=jobs[0].unit) as progress:
             client.subscribe_topic(PROGRESS_TOPIC, lambda _: progress.update())
             while waiting or running:
                 # A job that queued on a worker would be blamed for that worker's death.
                 while waiting and len(running) < len(client.nthreads() or [0]):
                     job = waiting.pop()
-                    future = self._runner.submit(process_shot, {"job": job, "seats": places})
+                    future = self._runner.submit(process, {"job": job, "seats": places})
                     running[future.wrapped_future] = job, future
                 _settle(*running.pop(next(as_completed(list(running), loop=client.loop))))
             client.unsubscribe_topic(PROGRESS_TOPIC)
         client.run(_send_records)
 
 
-def _settle(job: Job, future: PrefectDaskFuture) -> None:
+def _settle(job: Work, future: PrefectDaskFuture) -> None:
     try:
         future.result()
         log.info("%s is done", job.title)
@@ -106,7 +107,7 @@ def _record_crash(task_run: UUID, title: str, reason: str) -> None:
             client.set_task_run_state(task_run, Crashed(message=reason), force=True)
         except PrefectHTTPStatusError:  # It died before it had even announced the task.
             client.create_task_run(
-                process_shot,
+                process,
                 UUID(flow_run.id),
                 str(task_run),
                 id=task_run,

@@ -9,13 +9,16 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # Each name loads on first use: the array code must import on a host without Prefect or Zarr.
 _HOMES = {
+    "CubeSettings": "schemas.recipe",
     "OldfilmError": "errors",
     "Plan": "training.plan",
     "Recipe": "schemas.recipe",
     "ReelHeld": "errors",
     "ScanError": "errors",
+    "build_codebook": "pipeline.codebooks",
     "degrade": "pipeline.degrade",
     "demo": "flows.run",
+    "evaluate": "pipeline.evaluate",
     "find_shots": "pipeline.shots",
     "inspect": "pipeline.inspect",
     "read_recipe": "schemas.recipe",
@@ -23,6 +26,7 @@ _HOMES = {
     "run": "flows.run",
     "status": "pipeline.status",
     "train": "training.loop",
+    "unfade": "pipeline.unfade",
     "verify": "pipeline.bag",
 }
 __all__ = list(_HOMES)

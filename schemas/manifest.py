@@ -38,9 +38,32 @@ class Shot(Record):
     def frames(self) -> range:
         return range(self.start, self.stop)
 
+    @property
+    def key(self) -> str:
+        return f"{self.start}-{self.stop}"
+
     def __str__(self) -> str:
         last = self.stop - 1
         return f"frame {last}" if self.start == last else f"frames {self.start}-{last}"
+
+
+class Tile(Record):
+    """Some rows of one cube."""
+
+    frame: int
+    top: int
+    bottom: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.top, self.bottom)
+
+    @property
+    def key(self) -> str:
+        return f"{self.frame}.{self.top}-{self.bottom}"
+
+    def __str__(self) -> str:
+        return f"cube {self.frame}, rows {self.top}-{self.bottom - 1}"
 
 
 class SourceFile(Record):
@@ -75,6 +98,8 @@ class Manifest(Record):
     """As the scan states it. The recipe may give another rate."""
     codebooks: dict[str, str] = {}
     """The SHA-256 of each codebook that the recipe names."""
+    calibration: dict[str, str] = {}
+    """The SHA-256 of each cube's header and references."""
 
     @property
     def delivered(self) -> ScanInfo:
@@ -86,6 +111,7 @@ class Delivery(Record):
 
     recipe: Recipe
     codebooks: dict[str, str]
+    calibration: dict[str, str]
     result: str
 
 
@@ -110,6 +136,11 @@ class Receipt(Record):
     sound_sha256: str | None = None
     """Of the sound that ingest took out of a video."""
     finished: datetime = Field(default_factory=now)
+
+
+class TileReceipt(Record):
+    fingerprint: str
+    sha256: str
 
 
 class Failure(Record):

@@ -27,11 +27,12 @@ class Provenance(Record):
     created: datetime
     source: Source
     info: ScanInfo
-    fps_from: Literal["scan", "recipe"]
+    fps_from: Literal["scan", "recipe"] | None
     frames: int
     shots: tuple[Shot, ...]
     recipe: Recipe
-    codebooks: dict[str, str] = {}
+    codebooks: dict[str, str]
+    calibration: dict[str, str]
     result: str
     """A hash of the source, the delivered pixels and their rate. A new one is a new version."""
     events: tuple[Event, ...]

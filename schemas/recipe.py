@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from oldfilm.errors import OldfilmError
 from oldfilm.schemas.scan import Rate
@@ -15,6 +25,21 @@ _LARGEST_FILE = 1_000_000
 
 _word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 Mode = Annotated[Literal["repair", "enhance", "off"], _word]
+
+
+def _anchored(path: Path, info: ValidationInfo) -> Path:
+    """A recipe file's paths start from its folder, and others from the current one."""
+    return ((info.context or Path()) / path.expanduser()).resolve()
+
+
+def _file_or_off(given: Any) -> Any:
+    return "off" if isinstance(given, str) and given.strip().lower() == "off" else given
+
+
+File = Annotated[Path, AfterValidator(_anchored)]
+Book = Annotated[
+    Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
+]
 
 
 class _Settings(BaseModel):
@@ -52,11 +77,28 @@ class Limits(_Settings):
     added_flicker: float = Field(
         default=0.01, ge=0, description="Added flicker, as a share of white."
     )
+    misfit: float = Field(
+        default=0.4, ge=0, le=1, description="Share of a shot unlike anything in its codebook."
+    )
     sound_overrun: float = Field(
         default=1, ge=0, description="Seconds of sound after the last frame."
     )
     least_contrast: float = Field(
         default=0.001, ge=0, description="Contrast that some frame of the scan must have."
+    )
+
+
+class CubeSettings(_Settings):
+    """How hyperspectral cubes are read and shown."""
+
+    white: File | None = Field(default=None, description="The white reference, for raw counts.")
+    dark: File | None = Field(default=None, description="The dark reference, for raw counts.")
+    crop: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = Field(
+        default=None, description="Left, top, width and height, in pixels."
+    )
+    bin: int = Field(default=1, ge=1, description="Average squares of this many pixels across.")
+    lamp: Annotated[Literal["d65", "xenon"], _word] = Field(
+        default="d65", description="The light under which cubes are rendered to sRGB."
     )
 
 
@@ -66,6 +108,7 @@ class ShotSettings(_Settings):
     start: int = Field(ge=0, description="The first frame, counted from 0.")
     stop: int = Field(gt=0, description="The frame after the last.")
     mode: Mode | None = None
+    codebook: Book | None = None
 
 
 class Recipe(_Settings):
@@ -80,6 +123,11 @@ class Recipe(_Settings):
         description="repair removes dirt, scratches and flicker; enhance also denoises and "
         "sharpens; off leaves them.",
     )
+    codebook: Book = Field(default="off", description="The codebook to unfade with, or off.")
+    method: Annotated[Literal["fit", "nearest", "cluster"], _word] = Field(
+        default="fit", description="fit is the most accurate; the others are the paper's."
+    )
+    cubes: CubeSettings = CubeSettings()
     shots: tuple[ShotSettings, ...] = Field(
         default=(), description="Other settings for some frames."
     )
@@ -94,9 +142,14 @@ class Recipe(_Settings):
 
     def over(self, earlier: "Recipe") -> "Recipe":
         """`earlier`, with the settings that this recipe states in place of its own."""
-        stated = self.model_dump(exclude_unset=True)
-        stated["limits"] = earlier.limits.model_dump(exclude_unset=True) | stated.get("limits", {})
-        return Recipe(**earlier.model_dump(exclude_unset=True) | stated)
+        before, stated = (r.model_dump(exclude_unset=True) for r in (earlier, self))
+        groups = {name: before.get(name, {}) | stated.get(name, {}) for name in ("limits", "cubes")}
+        return Recipe(**before | stated | groups)
+
+    @property
+    def codebooks(self) -> list[Path]:
+        named = [self.codebook, *(shot.codebook for shot in self.shots)]
+        return list(dict.fromkeys(book for book in named if isinstance(book, Path)))
 
     def resolved(self) -> "Recipe":
         """With every default stated, so that a later default cannot change it."""
@@ -134,7 +187,7 @@ def read_recipe(path: Path) -> Recipe:
         settings = yaml.load(path.read_bytes(), _TextLoader) or {}
         if not isinstance(settings, dict):
             raise ValueError("it should be lines such as 'mode: repair'")
-        return Recipe.model_validate(settings)
+        return Recipe.model_validate(settings, context=path.parent)
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise OldfilmError(f"{path} is not a usable recipe: {explain(error)}.") from error
 

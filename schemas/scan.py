@@ -47,6 +47,16 @@ class SoundTrack(BaseModel):
     sidecar: bool
 
 
+class CubeInfo(BaseModel):
+    """The hyperspectral cubes of which a scan's frames are renderings."""
+
+    model_config = ConfigDict(frozen=True)
+
+    names: tuple[str, ...]
+    wavelengths: tuple[float, ...]
+    """In nanometres."""
+
+
 class ScanInfo(BaseModel):
     """Everything needed to write a scan's frames out as they came in."""
 
@@ -67,3 +77,4 @@ class ScanInfo(BaseModel):
     """Of the first frame."""
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
+    cubes: CubeInfo | None = None

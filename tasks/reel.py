@@ -9,7 +9,7 @@ from oldfilm.pipeline import archive as archiving
 from oldfilm.pipeline import ingest as ingesting
 from oldfilm.pipeline import shots
 from oldfilm.pipeline import validate as validating
-from oldfilm.pipeline.plan import Step
+from oldfilm.pipeline.process import Step
 from oldfilm.store.reel import Reel
 
 # Receipts say what is done. Prefect's cache knows nothing of the store.

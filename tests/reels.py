@@ -1,5 +1,6 @@
 """Generated reels, and the flow's steps called one after another with no server."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import cv2
@@ -8,18 +9,21 @@ import numpy as np
 from oldfilm import media
 from oldfilm.imaging.colour import add_change, to_rgb
 from oldfilm.imaging.picture import Picture
+from oldfilm.media.cube import create_cube, write_rows
 from oldfilm.pipeline.admit import Order, admitted, already_archived
 from oldfilm.pipeline.archive import archive
 from oldfilm.pipeline.direct import process_here
 from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.plan import open_jobs, steps
 from oldfilm.pipeline.shots import mark_cuts
+from oldfilm.pipeline.tiles import open_tile_jobs
 from oldfilm.pipeline.validate import validate
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.training.scenery import town
 
 RGB10 = Picture(126, 94, "rgb", 10, "gbrp10le")
+BANDS = np.linspace(400, 710, 32)
 
 
 def shot(seed, length=8, height=94, width=126):
@@ -42,11 +46,24 @@ def native(rgb, picture):
     return add_change(blank, rgb - to_rgb(blank, picture), picture)
 
 
-def make_scan(path, frames=None, picture=RGB10, seed=0):
-    frames = frames or speckled([frame for n in range(3) for frame in shot(seed + n)])
+def make_scan(path, frames=None, picture=RGB10):
+    frames = frames or speckled([frame for n in range(3) for frame in shot(n)])
+    picture = replace(picture, height=frames[0].shape[0], width=frames[0].shape[1])
     info = ScanInfo(kind="video", picture=picture, fps=Fraction(18))
     media.write_master(path, (native(frame, picture) for frame in frames), info, None)
     return path
+
+
+def as_cube(rgb):
+    """Simulated reflectance of three bell-shaped dyes."""
+    dyes = np.exp(-np.square((BANDS - np.array([[650], [545], [445]])) / 55))
+    return np.exp(2.2 * np.log(0.05 + 0.9 * rgb.clip(0, 1)) @ dyes).astype(np.float32)
+
+
+def save_cube(header, values, bands=BANDS):
+    create_cube(header, values.shape, bands, "simulated")
+    write_rows(header, 0, values)
+    return header
 
 
 def read(path):
@@ -74,6 +91,7 @@ def drive(order):
         if package := already_archived(reel):
             return package, done
         prepare(reel)
+        process_here(open_tile_jobs(reel))
         for step in steps(reel):
             jobs = open_jobs(reel, step)
             done += sorted(job.number for job in jobs)

@@ -3,9 +3,26 @@
 import json
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import oldfilm
 from oldfilm.errors import OldfilmError
+
+
+def _recipe(arguments: Namespace) -> Any:
+    """The settings that were given as flags."""
+    from oldfilm.schemas.recipe import CubeSettings, Recipe, make_recipe
+
+    def given(model: Any) -> dict[str, Any]:
+        flags = {name: getattr(arguments, name, None) for name in model.model_fields}
+        return {name: value for name, value in flags.items() if value is not None}
+
+    return make_recipe(**given(Recipe), cubes=given(CubeSettings))
+
+
+def _print_facts(facts: dict[str, Any], as_json: bool) -> None:
+    lines = (f"{name:20}{'none' if value is None else value}" for name, value in facts.items())
+    print(json.dumps(facts) if as_json else "\n".join(lines))
 
 
 def _print_package(package: Path) -> None:
@@ -13,15 +30,13 @@ def _print_package(package: Path) -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    """Make a small damaged reel, and run the whole pipeline on it."""
+    """Make a small damaged, faded reel, and run the whole pipeline on it."""
     _print_package(oldfilm.demo(arguments.out))
 
 
 def run(arguments: Namespace) -> None:
     """Restore a scan, check it, and archive it. Run it again to redo only what failed."""
-    from oldfilm.schemas.recipe import make_recipe
-
-    recipe = make_recipe(fps=arguments.fps, mode=arguments.mode)
+    recipe = _recipe(arguments)
     if arguments.recipe:
         recipe = recipe.over(oldfilm.read_recipe(Path(arguments.recipe)))
     options = {name: getattr(arguments, name) for name in ("work", "name", "supersede")}
@@ -30,9 +45,7 @@ def run(arguments: Namespace) -> None:
 
 def inspect(arguments: Namespace) -> None:
     """Describe a scan. Given one file, it describes that file alone."""
-    facts = oldfilm.inspect(arguments.scan)
-    lines = (f"{name:20}{'none' if value is None else value}" for name, value in facts.items())
-    print(json.dumps(facts) if arguments.json else "\n".join(lines))
+    _print_facts(oldfilm.inspect(arguments.scan), arguments.json)
 
 
 def shots(arguments: Namespace) -> None:
@@ -49,6 +62,26 @@ def shots(arguments: Namespace) -> None:
 def restore(arguments: Namespace) -> None:
     """Restore a scan to a file or folder, with no server, checks or package."""
     print(oldfilm.restore(arguments.scan, arguments.out, arguments.mode, arguments.fps))
+
+
+def codebook(arguments: Namespace) -> None:
+    """Learn how a film has faded from pairs of good and faded frames."""
+    options = {name: getattr(arguments, name) for name in ("extend", "compact", "stride")}
+    options |= {"masks": arguments.mask, "cubes": _recipe(arguments).cubes}
+    print(oldfilm.build_codebook(arguments.book, arguments.pair, **options))
+
+
+def unfade(arguments: Namespace) -> None:
+    """Bring back faded colour with a codebook. It warns of a poor fit, and still writes."""
+    recipe = _recipe(arguments)
+    settings = recipe.method, recipe.fps, recipe.cubes
+    print(oldfilm.unfade(arguments.scan, arguments.out, arguments.codebook, *settings))
+
+
+def evaluate(arguments: Namespace) -> None:
+    """Score a result against a reference: dE in 0-255 RGB, CIEDE2000 and PSNR."""
+    scores = oldfilm.evaluate(arguments.result, arguments.reference, arguments.out)
+    _print_facts(scores, arguments.json)
 
 
 def status(arguments: Namespace) -> None:

@@ -1,9 +1,17 @@
 """The commands and their flags. Nothing heavy is imported, so that help is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+    _ArgumentGroup,
+)
 from collections.abc import Callable
 from fractions import Fraction
 from importlib.metadata import version
+from typing import Any
 
 from oldfilm.cli import commands
 from oldfilm.training.plan import Plan
@@ -52,6 +60,51 @@ def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
     _add_fps(command)
 
 
+def _add_unfading(command: ArgumentParser, required: bool) -> None:
+    about = "a codebook to unfade with, from `oldfilm codebook build`"
+    command.add_argument("--codebook", required=required, metavar="BOOK", help=about)
+    about = "fit (the default) is the most accurate; the others are the paper's"
+    command.add_argument(
+        "--method", type=str.lower, choices=["fit", "nearest", "cluster"], help=about
+    )
+    cubes = _add_cubes(command)
+    about = "the light that cubes are rendered under (default: d65)"
+    cubes.add_argument("--lamp", type=str.lower, choices=["d65", "xenon"], help=about)
+
+
+def _add_cubes(command: ArgumentParser) -> _ArgumentGroup:
+    cubes = command.add_argument_group("hyperspectral cubes")
+    for name in ("white", "dark"):
+        about = f"the {name} reference for raw counts (default: one found beside the cube)"
+        cubes.add_argument(f"--{name}", metavar="CUBE", help=about)
+    corners = "LEFT", "TOP", "WIDTH", "HEIGHT"
+    cubes.add_argument("--crop", type=_count, nargs=4, metavar=corners, help="in pixels")
+    cubes.add_argument("--bin", type=_count, metavar="N", help="average squares of N by N pixels")
+    return cubes
+
+
+class _Pairs(Action):
+    def __call__(self, parser: ArgumentParser, given: Namespace, paths: Any, *_: Any) -> None:
+        if len(paths) % 2:
+            parser.error("--pair takes a good and a faded file, or several such pairs")
+        given.pair = [*given.pair, *zip(paths[::2], paths[1::2], strict=True)]
+
+
+def _add_codebook_build(command: ArgumentParser) -> None:
+    command.add_argument("verb", choices=["build"], metavar="build")
+    command.add_argument("book", metavar="BOOK", help="the new codebook; BOOK.png shows its pairs")
+    about = "the same picture unfaded and faded: two frames, two cubes or two reels"
+    names = "GOOD FADED", "GOOD FADED"
+    command.add_argument("--pair", action=_Pairs, nargs="+", default=[], metavar=names, help=about)
+    about = "a picture that is white where the faded frame is to be left out; one for each pair"
+    command.add_argument("--mask", action="append", default=[], metavar="IMAGE", help=about)
+    command.add_argument("--extend", metavar="OLD", help="a codebook to start from")
+    command.add_argument("--compact", type=_count, metavar="N", help="keep N centroids")
+    about = "take codewords from every Nth column (default: 1 for one pair, 5 for more)"
+    command.add_argument("--stride", type=_count, metavar="N", help=about)
+    _add_cubes(command)
+
+
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "oldfilm",
@@ -87,6 +140,7 @@ def make_parser() -> ArgumentParser:
     _add_mode(command, modes, "off", default=None)
     about = "accept a different scan under a name in use, as its next version"
     command.add_argument("--supersede", action="store_true", help=about)
+    _add_unfading(command, required=False)
 
     for act in (commands.inspect, commands.shots):
         command = add(act, "reel.mkv --json")
@@ -96,6 +150,20 @@ def make_parser() -> ArgumentParser:
     command = add(commands.restore, "reel.mkv restored.mkv --mode enhance")
     _add_in_out(command)
     _add_mode(command, modes, default="repair")
+
+    _add_codebook_build(add(commands.codebook, "build pink.codebook --pair good.tif faded.tif"))
+
+    command = add(commands.unfade, "faded.mkv unfaded.mkv --codebook pink.codebook")
+    _add_in_out(command, "an image, a reel, an ENVI cube, or a folder of cubes")
+    _add_unfading(command, required=True)
+
+    command = add(commands.evaluate, "unfaded.png reference.png --out charts")
+    command.add_argument("result", metavar="RESULT", help="an image, a reel or a cube")
+    command.add_argument("reference", metavar="REFERENCE", help="the truth, of the same size")
+    command.add_argument(
+        "--out", metavar="DIR", help="a new folder for a colour map and histograms"
+    )
+    _add_json(command)
 
     command = add(commands.status, "reel_01")
     command.add_argument("reel", nargs="?", metavar="REEL", help="(default: every reel)")

@@ -36,7 +36,7 @@ def warp(image: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Fetch `image` along a flow field of its size. What lies outside the picture is 0."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     offsets = np.ascontiguousarray(offsets)
-    return cv2.remap(image, offsets, None, flags)  # type: ignore[call-overload]
+    return cv2.remap(image, offsets, None, flags)
 
 
 def neighbours(index: int, length: int) -> tuple[int, int]:

@@ -32,6 +32,10 @@ class Picture:
     transfer: str = "unspecified"
     """Also `printing-density` or `logarithmic`, from a DPX header."""
 
+    def as_mask(self) -> "Picture":
+        """The same size, in 8-bit grey."""
+        return Picture(self.width, self.height, "grey", 8, "gray", range="full")
+
     @property
     def colours(self) -> int:
         return 1 if self.model == "grey" else 3

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import readable
-from oldfilm.media.listing import _entries, _suffix
+from oldfilm.media.listing import entries, suffix_of
 from oldfilm.media.sequence import FORMATS
 
 _DATA = ("", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".hyspex", ".cube")
@@ -19,10 +19,10 @@ def find_cubes(path: Path) -> list[Path]:
         if not path.is_dir():
             header = _header_of(path)
             return [header] if header else []
-        files, folders = _entries(path)
+        files, folders = entries(path)
         headers = [file for file in _headers(files) if not _REFERENCE.search(_key(file))]
         # Cubes often come with previews, but a stray header does not make frames a cube.
-        if any(_suffix(file) in FORMATS for file in files) and not any(map(data_files, headers)):
+        if any(suffix_of(file) in FORMATS for file in files) and not any(map(data_files, headers)):
             headers = []
     if not headers and (capture := path / "capture") in folders:
         return find_cubes(capture)  # As Specim's software saves a scan.
@@ -44,7 +44,7 @@ def find_header(path: Path) -> Path:
 def cube_name(header: Path) -> str:
     """`scan` for both `scan.hdr` and `scan.bil.hdr`."""
     data = header.with_suffix("")
-    return data.stem if _suffix(data) in _DATA else data.name
+    return data.stem if suffix_of(data) in _DATA else data.name
 
 
 def data_files(header: Path) -> list[Path]:
@@ -54,7 +54,7 @@ def data_files(header: Path) -> list[Path]:
 
 def find_reference(header: Path, kind: str) -> Path | None:
     """The "white" or "dark" reference named after this cube, or after none, or the only one."""
-    headers, owners = _headers(_entries(header.parent)[0]), {}
+    headers, owners = _headers(entries(header.parent)[0]), {}
     for file in headers:
         match = _REFERENCE.search(_key(file))
         if match and kind in match.groups() and file.name != header.name:
@@ -82,7 +82,7 @@ def _key(header: Path) -> str:
 
 
 def _headers(files: list[Path]) -> list[Path]:
-    return [file for file in files if _suffix(file) == ".hdr"]
+    return [file for file in files if suffix_of(file) == ".hdr"]
 
 
 def _natural(header: Path) -> list[int | str]:
@@ -96,9 +96,9 @@ def _beside(path: Path, stem: str, suffix: str) -> Path | None:
 
 
 def _header_of(path: Path) -> Path | None:
-    if not path.is_file() or _suffix(path) in FORMATS:
+    if not path.is_file() or suffix_of(path) in FORMATS:
         return None
-    if _suffix(path) == ".hdr":
+    if suffix_of(path) == ".hdr":
         return path
-    shared = _beside(path, path.stem, ".hdr") if _suffix(path) in _DATA else None
+    shared = _beside(path, path.stem, ".hdr") if suffix_of(path) in _DATA else None
     return _beside(path, path.name, ".hdr") or shared

@@ -37,7 +37,7 @@ def list_reel(path: Path, *, alone: bool = False) -> Listing:
         above = _wrapping(path)
         return _list_folder(above if above and _real(path).name.startswith(above.name) else path)
     _refuse_unread([path])
-    is_video = _suffix(path) not in FORMATS
+    is_video = suffix_of(path) not in FORMATS
     if alone:
         return Listing(path.stem, is_video, [path], [])
     if is_video:
@@ -45,7 +45,7 @@ def list_reel(path: Path, *, alone: bool = False) -> Listing:
     return _list_around(path)
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     return path.suffix.lower()
 
 
@@ -54,26 +54,26 @@ def _real(folder: Path) -> Path:
     return folder.resolve() if folder.name in ("", "..") else folder
 
 
-def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The visible files and subfolders."""
     with readable(folder), os.scandir(folder) as found:
-        entries = sorted(
+        listed = sorted(
             (entry.name, entry.is_dir())
             for entry in found
             if not entry.name.startswith(".") and entry.name.lower() not in _JUNK
         )
-    files = [folder / name for name, is_folder in entries if not is_folder]
-    return files, [folder / name for name, is_folder in entries if is_folder]
+    files = [folder / name for name, is_folder in listed if not is_folder]
+    return files, [folder / name for name, is_folder in listed if is_folder]
 
 
 def _entries_above(folder: Path) -> tuple[list[Path], list[Path]]:
     """The same for a folder above the scan, which its owner need not let us list."""
-    return _entries(folder) if os.access(folder, os.R_OK) else ([], [])
+    return entries(folder) if os.access(folder, os.R_OK) else ([], [])
 
 
 def _refuse_unread(files: list[Path]) -> None:
     for path in files:
-        if kind := _UNREAD.get(_suffix(path)):
+        if kind := _UNREAD.get(suffix_of(path)):
             raise ScanError(
                 f"{path} is in {kind} format, which oldfilm does not read: "
                 "convert a copy to DPX, TIFF or PNG."
@@ -84,10 +84,10 @@ def _sequences(files: list[Path]) -> list[Numbered]:
     """The frames among these files, grouped by all of their name but the frame number."""
     patterns = defaultdict(list)
     for path in files:
-        if _suffix(path) in FORMATS:
+        if suffix_of(path) in FORMATS:
             parts = re.split(r"([0-9]+)", path.stem)
             numbers = [int(digits) for digits in parts[1::2]]
-            patterns[FORMATS[_suffix(path)], *parts[::2]].append((numbers or [0], path))
+            patterns[FORMATS[suffix_of(path)], *parts[::2]].append((numbers or [0], path))
     sequences = defaultdict(list)
     for pattern, members in patterns.items():
         # The frame number is the one that varies most: not the 2 of `reel1_0001_v2`.
@@ -102,7 +102,7 @@ def _sequences(files: list[Path]) -> list[Numbered]:
     return [frames for frames in found if re.search("[0-9]", frames[0][1].stem)] or found
 
 
-def _in_order(frames: Numbered) -> list[Path]:
+def in_order(frames: Numbered) -> list[Path]:
     step = min((after[0] - before[0] for before, after in pairwise(frames)), default=1)
     for (number, path), (following, next_path) in pairwise(frames):
         if following == number:
@@ -119,25 +119,25 @@ def _named_after(stem: str, folder: Path) -> list[Path]:
     """Sound and subtitles such as `reel.wav` and `reel_deu.srt` that no other reel has claim to."""
     files, folders = _entries_above(folder)
     reels = {stem, *(path.name for path in folders)}
-    reels.update(path.stem for path in files if _suffix(path) in _VIDEO)
+    reels.update(path.stem for path in files if suffix_of(path) in _VIDEO)
 
     def owner(path: Path) -> str:
         claims = (reel for reel in reels if re.match(re.escape(reel) + "[._ -]", path.name))
         return max(claims, key=len, default="")
 
     candidates = (path for path in files if path.name.startswith(stem))
-    return [path for path in candidates if _suffix(path) in _COMPANIONS and owner(path) == stem]
+    return [path for path in candidates if suffix_of(path) in _COMPANIONS and owner(path) == stem]
 
 
 def _list_folder(folder: Path) -> Listing:
-    files, subfolders = _entries(folder)
+    files, subfolders = entries(folder)
     sequences = _sequences(files)
     # A lone picture beside a subfolder of frames is not the film.
     if all(len(frames) == 1 for frames in sequences):
-        inside = [frames for inner in subfolders for frames in _sequences(_entries(inner)[0])]
+        inside = [frames for inner in subfolders for frames in _sequences(entries(inner)[0])]
         sequences = inside or sequences
     if not sequences:
-        _refuse_unread(files + [path for inner in subfolders for path in _entries(inner)[0]])
+        _refuse_unread(files + [path for inner in subfolders for path in entries(inner)[0]])
         raise ScanError(
             f"{folder} holds no DPX, TIFF or PNG frames: give a folder of frames, or a video file."
         )
@@ -147,10 +147,10 @@ def _list_folder(folder: Path) -> Listing:
             f"{folder} holds {len(sequences)} frame sequences, such as {one} and {other}: "
             "give each a folder of its own, or give the path of one frame."
         )
-    frames = _in_order(sequences[0])
+    frames = in_order(sequences[0])
     for inner in subfolders:
         holds_frames = inner == frames[0].parent
-        files += [p for p in _entries(inner)[0] if holds_frames or _suffix(p) in _COMPANIONS]
+        files += [p for p in entries(inner)[0] if holds_frames or suffix_of(p) in _COMPANIONS]
     reel = _real(folder)
     sidecars = sorted(set(files) - set(frames)) + _named_after(reel.name, reel.parent)
     for name, count in Counter(path.name for path in sidecars).items():
@@ -161,10 +161,10 @@ def _list_folder(folder: Path) -> Listing:
 
 def _list_around(frame: Path) -> Listing:
     """The reel to which a frame belongs."""
-    sequences = _sequences(_entries(frame.parent)[0])
+    sequences = _sequences(entries(frame.parent)[0])
     own = next((frames for frames in sequences if frame in dict(frames).values()), [(0, frame)])
     if len(own) == 1 or len(sequences) > 1:
-        files = _in_order(own)
+        files = in_order(own)
         unnumbered = re.sub(rf"[._ -]*0*{own[-1][0]}$", "", files[-1].stem)
         name = frame.stem if len(own) == 1 else unnumbered
         name = name or _real(frame.parent).name
@@ -176,6 +176,6 @@ def _wrapping(folder: Path) -> Path | None:
     """The folder above, if it holds this one and sound, and no other picture."""
     above = _real(_real(folder).parent)
     files, folders = _entries_above(above)
-    suffixes = {_suffix(path) for path in files}
+    suffixes = {suffix_of(path) for path in files}
     wraps_reel = len(folders) == 1 and suffixes & SOUND and not suffixes & {*_VIDEO, *FORMATS}
     return above if wraps_reel else None

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oldfilm import media
 from oldfilm.errors import OldfilmError
+from oldfilm.media.cube_scan import CubeScan
 from oldfilm.pipeline import places
 from oldfilm.pipeline.bag import is_complete
+from oldfilm.pipeline.opening import AnyScan, check_codebooks, open_any
 from oldfilm.pipeline.places import Place
-from oldfilm.pipeline.source import identify
-from oldfilm.schemas.manifest import Delivery, Manifest, Source
+from oldfilm.pipeline.source import checksum, identify, ingest_fingerprint
+from oldfilm.schemas.manifest import SCAN, Delivery, Manifest, Source
 from oldfilm.schemas.provenance import Provenance
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.lease import take_lease
@@ -34,7 +35,7 @@ class Order:
 @contextmanager
 def admitted(order: Order) -> Iterator[Reel]:
     """Check an order, and hold its reel's lease with the manifest brought up to date."""
-    scan = media.open_scan(places.local(order.scan))
+    scan = open_any(places.local(order.scan), order.recipe.cubes)
     name = places.reel_name(scan.name if order.name is None else order.name)
     archive = places.local(order.archive)
     folder, shelf = places.work_folder(order.work) / name, Shelf(archive / name)
@@ -57,19 +58,43 @@ def admitted(order: Order) -> Iterator[Reel]:
                 f"{scan.path} is not the scan that the reel {name} was made from: "
                 "give it another --name, or add --supersede to make it the next version."
             )
-        remembered = Recipe()
-        if earlier and in_store:
-            remembered = earlier.recipe
-        elif archived and in_archive:
-            remembered = archived.recipe
-        recipe = order.recipe.over(remembered).resolved()
-        if not (recipe.fps or scan.info.fps):
-            raise OldfilmError(f"{scan.path} states no frame rate: give one, as in --fps 18.")
-        if not in_store:
+        remembered = earlier if earlier and in_store else archived if in_archive else None
+        recipe = order.recipe.over(remembered.recipe if remembered else Recipe()).resolved()
+        manifest = _manifest(scan, archive, recipe, remembered.codebooks if remembered else {})
+        # Checked before it is remembered, so that a mistyped codebook does not stick.
+        if not _holds(shelf.latest(), source, manifest, reel.get(Delivery)):
+            check_codebooks(recipe, scan.path, manifest.info)
+        fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
+        if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):
             reel.forget_scan()
-        reel.put(Manifest(scan=scan.path, destination=archive, recipe=recipe, info=scan.info))
+        reel.put(manifest)
         reel.put(source)
         yield reel
+
+
+def _manifest(scan: AnyScan, archive: Path, recipe: Recipe, known: dict[str, str]) -> Manifest:
+    calibration = {}
+    if isinstance(scan, CubeScan):
+        scan = CubeScan(scan.path, recipe.cubes)
+        calibration = {file.name: checksum(file).sha256 for file in scan.calibration}
+        if recipe.fps:
+            scan.check_unbroken()
+    elif not (recipe.fps or scan.info.fps):
+        raise OldfilmError(f"{scan.path} states no frame rate: give one, as in --fps 18.")
+    # An archived reel stays archived when its codebook has since been moved away.
+    moved = {str(book) for book in recipe.codebooks if str(book) in known and not book.exists()}
+    present = [book for book in recipe.codebooks if book.is_file()]
+    codebooks = {name: known[name] for name in moved} | {
+        str(b): checksum(b).sha256 for b in present
+    }
+    return Manifest(
+        scan=scan.path,
+        destination=archive,
+        recipe=recipe,
+        info=scan.info,
+        codebooks=codebooks,
+        calibration=calibration,
+    )
 
 
 def _check_ours(folder: Path) -> None:
@@ -91,15 +116,20 @@ def already_archived(reel: Reel) -> Path | None:
 
     Weights and stage versions are left out on purpose: an upgrade reprocesses nothing unasked.
     """
-    if (package := shelf_of(reel).latest()) is None:
-        return None
-    record, manifest, delivery = provenance(package), reel.need(Manifest), reel.get(Delivery)
+    package = shelf_of(reel).latest()
+    records = reel.need(Source), reel.need(Manifest), reel.get(Delivery)
+    return package if _holds(package, *records) else None
+
+
+def _holds(
+    package: Path | None, source: Source, manifest: Manifest, delivery: Delivery | None
+) -> bool:
+    if package is None:
+        return False
+    record = provenance(package)
     origins: list[Provenance | Delivery] = [record]
     if delivery and delivery.result == record.result:
         origins.append(delivery)
-    same_scan = record.source.identity == reel.need(Source).identity
-    same_recipe = any(
-        (origin.recipe, origin.codebooks) == (manifest.recipe, manifest.codebooks)
-        for origin in origins
-    )
-    return package if same_scan and same_recipe and is_complete(package) else None
+    asked = manifest.recipe, manifest.codebooks, manifest.calibration
+    same_recipe = any((o.recipe, o.codebooks, o.calibration) == asked for o in origins)
+    return record.source.identity == source.identity and same_recipe and is_complete(package)

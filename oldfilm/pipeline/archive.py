@@ -8,6 +8,7 @@ from oldfilm.errors import OldfilmError, ReelHeld
 from oldfilm.pipeline.admit import shelf_of
 from oldfilm.pipeline.bag import is_complete, make_bag, verify
 from oldfilm.pipeline.package import write_payload
+from oldfilm.pipeline.package_cubes import delivered_hashes
 from oldfilm.pipeline.plan import jobs, layers, steps
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
@@ -24,7 +25,7 @@ def archive(reel: Reel) -> Path:
     """Write, check and commit the package, unless the latest one holds this very result."""
     shelf = shelf_of(reel)
     record = _provenance(reel, max(shelf.versions(), default=0) + 1)
-    reel.put(Delivery(recipe=record.recipe, codebooks=record.codebooks, result=record.result))
+    reel.put(Delivery(**dict(record)))
     reel.report.unlink(missing_ok=True)
     latest = shelf.latest()
     if latest and provenance(latest).result == record.result and is_complete(latest):
@@ -57,18 +58,20 @@ def _provenance(reel: Reel, number: int) -> Provenance:
     verdicts = tuple(_passing_verdict(reel, layer) for layer in chain)
     if not all(job.is_done() for step in steps(reel) for job in jobs(reel, step)):
         raise ReelHeld(f"{reel.name} has shots that its recipe has outdated: run it again.")
+    cubes = delivered_hashes(reel) if manifest.info.cubes else None
     return Provenance(
         reel=reel.name,
         version=number,
         created=now(),
         source=source.model_copy(update={"stamp": ""}),
         info=manifest.delivered,
-        fps_from="recipe" if manifest.recipe.fps else "scan",
+        fps_from="recipe" if manifest.recipe.fps else "scan" if manifest.info.fps else None,
         frames=reel.length,
         shots=tuple(shots_of(reel)),
         recipe=manifest.recipe,
         codebooks=manifest.codebooks,
-        result=digest(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps)),
+        calibration=manifest.calibration,
+        result=digest(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
         events=tuple(
             Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)
             for layer in chain

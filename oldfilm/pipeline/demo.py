@@ -6,23 +6,31 @@ from pathlib import Path
 import numpy as np
 
 from oldfilm import media
+from oldfilm.codebook import Capture, build
 from oldfilm.imaging.picture import Picture
 from oldfilm.pipeline.drafts import drafting
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.training.ageing import age
+from oldfilm.training.fading import fade
 from oldfilm.training.scenery import town
 
 _PICTURE = Picture(320, 240, "rgb", 10, "gbrp10le")
 
 
 def make_demo_reel(folder: Path) -> tuple[Path, Recipe]:
-    """Two damaged shots in `folder`, unless they are there already, and their recipe."""
-    scan, rng = folder / "demo.mkv", np.random.default_rng(4)
+    """Two damaged, faded shots and a codebook for them in `folder`, unless they are there."""
+    scan, book, rng = folder / "demo.mkv", folder / "demo.codebook", np.random.default_rng(4)
+    height, width, _ = _PICTURE.shape
     if not scan.exists():
-        clean = [frame for _ in range(2) for frame in town(rng, 18, *_PICTURE.shape[:2])]
-        frames = (np.rint(f * 1023).astype(np.uint16) for f in age(clean, rng, copied=False))
+        faded = [fade(frame) for _ in range(2) for frame in town(rng, 14, height, width)]
+        frames = (np.rint(f * 1023).astype(np.uint16) for f in age(faded, rng, copied=False))
         with drafting(scan) as draft:
             info = ScanInfo(kind="video", picture=_PICTURE, fps=Fraction(18))
             media.write_master(draft, frames, info, None)
-    return scan, Recipe()
+    if not book.exists():
+        # A frame of another street survives in a good print.
+        [good] = town(np.random.default_rng(5), 1, height, width)
+        with drafting(book) as draft:
+            build([(Capture("good", good), Capture("faded", fade(good)))]).save(draft)
+    return scan, Recipe(codebook=book)

@@ -1,6 +1,8 @@
 """File to file, with no server: the flow's own steps over a temporary store."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from queue import SimpleQueue
@@ -8,17 +10,19 @@ from typing import Literal
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
+from oldfilm.media.sequence import FORMATS
 from oldfilm.pipeline import places
 from oldfilm.pipeline.drafts import drafting
 from oldfilm.pipeline.hardware import Seat, seats
 from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.opening import check_codebooks
 from oldfilm.pipeline.places import Place
-from oldfilm.pipeline.plan import Job, layers, open_jobs, steps
-from oldfilm.pipeline.process import process
+from oldfilm.pipeline.plan import layers, open_jobs, steps
+from oldfilm.pipeline.process import Work
 from oldfilm.pipeline.progress import bar
 from oldfilm.pipeline.shots import mark_cuts
-from oldfilm.pipeline.source import identify
-from oldfilm.schemas.manifest import Manifest
+from oldfilm.pipeline.source import stamp
+from oldfilm.schemas.manifest import Manifest, Source
 from oldfilm.schemas.recipe import Recipe, make_recipe
 from oldfilm.store.layer import Layer
 from oldfilm.store.lease import take_lease
@@ -35,33 +39,39 @@ def restore(
 
     With an extension `out` is one file in that format. Without one it is a folder of frames.
     """
-    return treat(scan, out, make_recipe(mode=mode, fps=fps))
+    with treated(scan, out, make_recipe(mode=mode, fps=fps)):
+        return places.local(out)
 
 
-def treat(scan: Place, out: Place, recipe: Recipe) -> Path:
-    opened, target = media.open_scan(places.local(scan)), places.local(out)
-    manifest = Manifest(scan=opened.path, destination=target, recipe=recipe, info=opened.info)
+@contextmanager
+def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[Reel]:
+    """Run a recipe's stages, and give the temporary reel. `out` appears when the block ends."""
+    source, target = places.local(scan), places.local(out)
+    alone = target.suffix.lower() in FORMATS  # One picture out means one picture in.
+    opened = media.open_scan(source, alone=alone)
+    manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, manifest.delivered)
+    check_codebooks(recipe, source, opened.info)
     with (
-        drafting(target, opened.path) as draft,
+        drafting(target, source) as draft,
         take_lease(draft.parent / ".work" / opened.name) as lease,
     ):
         reel = Reel(lease.folder, lease)
         reel.put(manifest)
-        reel.put(identify(opened, None))
-        ingest(reel)
+        reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
+        ingest(reel, alone)
         mark_cuts(reel)
         for step in steps(reel):
             process_here(open_jobs(reel, step))
             if faulty := [n for receipt in reel.receipts(step.layer) for n in receipt.non_finite]:
-                raise OldfilmError(f"Frame {faulty[0]} of {opened.path} gave non-finite values.")
+                raise OldfilmError(f"Frame {faulty[0]} of {source} gave non-finite values.")
         frames = map(Layer(reel.store, layers(reel)[-1]).read, range(reel.length))
         sound = reel.sound if reel.sound.exists() else None
         media.export(draft, bar("write", reel.length, frames), opened, manifest.delivered, sound)
-    return target
+        yield reel
 
 
-def process_here(jobs: list[Job]) -> None:
+def process_here(jobs: Sequence[Work]) -> None:
     """Run jobs on threads of this process."""
     if not jobs:
         return
@@ -69,15 +79,15 @@ def process_here(jobs: list[Job]) -> None:
     for seat in seats(jobs):
         free.put(seat)
 
-    def run(job: Job) -> None:
+    def run(job: Work) -> None:
         seat = free.get()
         try:
-            process(job, seat.take(), progress.update)
+            job.run(seat.take(), progress.update)
         finally:
             free.put(seat)
 
     pool = ThreadPoolExecutor(free.qsize())
-    with bar(jobs[0].step.layer, sum(job.size for job in jobs)) as progress:
+    with bar(jobs[0].layer, sum(job.size for job in jobs), unit=jobs[0].unit) as progress:
         try:
             list(pool.map(run, jobs))
         finally:

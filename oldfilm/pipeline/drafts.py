@@ -11,7 +11,10 @@ from oldfilm.pipeline import places
 
 @contextmanager
 def drafting(target: Path, *inputs: Path) -> Iterator[Path]:
-    """A path to write, in a scratch folder beside `target`. It becomes `target` on success."""
+    """A path to write, in a scratch folder beside `target`. It becomes `target` on success.
+
+    Files written beside it go along, unless they are hidden.
+    """
     _check_free(target)
     for kept in inputs:
         places.check_apart(target, kept)
@@ -22,8 +25,11 @@ def drafting(target: Path, *inputs: Path) -> Iterator[Path]:
     ) as scratch:
         draft = Path(scratch, target.name)
         yield draft
-        _check_free(target)
-        draft.rename(target)
+        companions = [path for path in Path(scratch).glob("[!.]*") if path != draft]
+        for path in (*companions, draft):
+            _check_free(target.with_name(path.name))
+        for path in (*companions, draft):
+            path.rename(target.with_name(path.name))
 
 
 def _check_free(target: Path) -> None:

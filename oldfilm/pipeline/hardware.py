@@ -1,16 +1,28 @@
-"""How many shots this machine should work on at once, and on what."""
+"""How many jobs this machine should work on at once, and on what."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import cv2
 import psutil
-import torch
-from dask.system import CPU_COUNT
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
-from oldfilm.pipeline.plan import Job
+_BYTES_FOR_A_WORKER = 700_000_000
 
-_BYTES_FOR_A_WORKER = 800_000_000
-_BYTES_FOR_A_PIXEL = 700
+
+def cores() -> int:
+    """Those that this process may use, which in a container are fewer than the machine's."""
+    return cpu_count()
+
+
+class Demand(Protocol):
+    @property
+    def size(self) -> int: ...
+    @property
+    def memory(self) -> int: ...
+    @property
+    def uses_torch(self) -> bool: ...
 
 
 class Seat(NamedTuple):
@@ -18,21 +30,28 @@ class Seat(NamedTuple):
 
     device: str
     threads: int
+    uses_torch: bool
 
     def take(self) -> str:
         """Keep this thread's libraries to the share, and return the device."""
-        torch.set_num_threads(self.threads)
+        if self.uses_torch:
+            import torch
+
+            torch.set_num_threads(self.threads)
+        threadpool_limits(1, "blas")  # Its threads spin, and our matrices are small.
         cv2.setNumThreads(self.threads)
         return self.device
 
 
-def seats(jobs: list[Job]) -> list[Seat]:
+def seats(jobs: Sequence[Demand]) -> list[Seat]:
     """One for each GPU, or else for each core that memory allows. Spare cores are shared out."""
-    picture = jobs[0].picture
-    need = _BYTES_FOR_A_WORKER + _BYTES_FOR_A_PIXEL * picture.width * picture.height
+    devices, uses_torch = ["cpu"] * cores(), any(job.uses_torch for job in jobs)
+    if uses_torch:
+        import torch  # Deferred: it is slow to load and large, and unfading has no use for it.
+
+        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] or devices
+    room = psutil.virtual_memory().available // (_BYTES_FOR_A_WORKER + jobs[0].memory)
     # A worker that finishes early idles, so a reel that is mostly one shot gives it every core.
-    lengths = [job.size for job in jobs]
-    useful = round(sum(lengths) / max(lengths) + 0.2)
-    devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] or ["cpu"] * CPU_COUNT
-    devices = devices[: max(min(useful, psutil.virtual_memory().available // need), 1)]
-    return [Seat(device, max(CPU_COUNT // len(devices), 1)) for device in devices]
+    useful = round(sum(job.size for job in jobs) / max(job.size for job in jobs) + 0.2)
+    devices = devices[: max(min(useful, room), 1)]
+    return [Seat(device, max(cores() // len(devices), 1), uses_torch) for device in devices]

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from dask.system import CPU_COUNT
 
 from oldfilm.imaging import faults
 from oldfilm.imaging.faults import Sketch
-from oldfilm.pipeline.plan import Step
+from oldfilm.pipeline.hardware import cores
+from oldfilm.pipeline.process import Step
 from oldfilm.pipeline.progress import bar
 from oldfilm.pipeline.shots import shots_of
+from oldfilm.pipeline.tiles import SCAN_CUBE, read_cube
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
 from oldfilm.store.reel import Reel
@@ -31,7 +32,7 @@ def _table(reel: Reel, layer: str, measure: Callable[[Shot, range], list[Row]]) 
         for start in shot.frames[::_BATCH]
     ]
     rows = []
-    with ThreadPoolExecutor(CPU_COUNT) as pool, bar(f"check {layer}", reel.length) as progress:
+    with ThreadPoolExecutor(cores()) as pool, bar(f"check {layer}", reel.length) as progress:
         measured = pool.map(lambda batch: measure(*batch[1:]), batches)
         for (index, _, frames), found in zip(batches, measured, strict=True):
             rows += [{"frame": n, "shot": index} | r for n, r in zip(frames, found, strict=True)]
@@ -48,6 +49,8 @@ def measure_scan(reel: Reel) -> pd.DataFrame:
     def row(number: int) -> Row:
         try:
             frame = layer.read(number)
+            for _ in read_cube(reel, SCAN_CUBE, number) if info.cubes else ():
+                pass
         except FrameLost:
             return _MISSING
         sketch = faults.sketch(frame, info.picture)
@@ -133,6 +136,8 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
         return [row(number) for number in frames]
 
     table = _table(reel, step.layer, measure)
+    if "misfit" in table:  # A codebook is judged by a whole shot, not by an odd frame.
+        table["misfit"] = table.groupby("shot").misfit.transform("mean")
     present = table[table.missing == 0]
     added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
     return table.assign(added_flicker=pd.concat(added) if added else np.nan)

@@ -9,7 +9,7 @@ import numpy as np
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
-from oldfilm.imaging.picture import Picture
+from oldfilm.pipeline.package_cubes import write_cubes
 from oldfilm.pipeline.plan import layers, steps
 from oldfilm.pipeline.progress import bar
 from oldfilm.pipeline.source import checksum
@@ -20,9 +20,21 @@ from oldfilm.store.reel import Reel
 
 
 def write_payload(reel: Reel, folder: Path) -> None:
-    """The master, the viewing copy, each stage's traces, the sidecars and the measurements."""
-    info, final = reel.need(Manifest).delivered, layers(reel)[-1]
+    """The video, cubes, sidecars and measurements. Cubes with no frame rate make no video."""
+    info = reel.need(Manifest).delivered
     _copy_sidecars(reel, folder / "sidecars")
+    if info.fps:
+        _write_video(reel, folder, info)
+    if info.cubes:
+        write_cubes(reel, folder / "cubes")
+    (folder / "measurements").mkdir()
+    for layer in layers(reel):
+        shutil.copyfile(reel.table(layer), folder / "measurements" / f"{layer}.csv")
+
+
+def _write_video(reel: Reel, folder: Path, info: ScanInfo) -> None:
+    """The master, the viewing copy, and each stage's traces."""
+    final = layers(reel)[-1]
     sound = _embedded_sound(reel, info)
     master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
     media.write_master(master, _stored(reel, final), info, sound)
@@ -42,7 +54,7 @@ def write_payload(reel: Reel, folder: Path) -> None:
     if media.describe(viewing)["frames"] != reel.length:
         raise _unlike(viewing, "frame count")
 
-    grey = Picture(info.picture.width, info.picture.height, "grey", 8, "gray", range="full")
+    grey = info.picture.as_mask()
     for step in steps(reel):
         video = folder / f"{reel.name}.{step.kind.trace}.mkv"
         traces = (trace[..., None] for trace in _stored(reel, step.kind.trace))
@@ -50,9 +62,6 @@ def write_payload(reel: Reel, folder: Path) -> None:
         written = (value for r in reel.receipts(step.layer) for value in r.trace_hashes)
         for _ in _checked(video, media.open_scan(video, alone=True).frames(), written):
             pass
-    (folder / "measurements").mkdir()
-    for layer in layers(reel):
-        shutil.copyfile(reel.table(layer), folder / "measurements" / f"{layer}.csv")
 
 
 def _stored(reel: Reel, layer: str) -> Iterable[np.ndarray]:

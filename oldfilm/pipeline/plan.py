@@ -1,63 +1,20 @@
 """Which layers a reel's recipe asks for, and which of their shots are still to do."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
-from oldfilm.imaging.picture import Picture
-from oldfilm.pipeline.progress import log
+from oldfilm.pipeline.process import Job, RenderJob, Step
 from oldfilm.pipeline.shots import shots_of
-from oldfilm.schemas.manifest import SCAN, Failure, Manifest, Receipt, Shot, Verdict, digest
-from oldfilm.stages import STAGES, Stage, configure
+from oldfilm.pipeline.tiles import UNFADED_CUBE, cube_hashes
+from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Verdict, digest
+from oldfilm.stages import STAGES, configure
+from oldfilm.stages.unfade import Unfade
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
 
-class Step(NamedTuple):
-    """A stage's place in a reel's chain of layers."""
-
-    kind: type[Stage]
-    source: str
-
-    @property
-    def layer(self) -> str:
-        return self.kind.layer
-
-
-@dataclass(frozen=True)
-class Job:
-    """One shot of one layer: all that a worker needs, and no pixels."""
-
-    reel: Reel
-    step: Step
-    number: int
-    shot: Shot
-    picture: Picture
-    stage: Stage | None
-    """None where the recipe leaves this shot as it is."""
-    fingerprint: str
-
-    @property
-    def title(self) -> str:
-        return f"{self.reel.name}: {self.step.layer} shot {self.number} ({self.shot})"
-
-    @property
-    def size(self) -> int:
-        return len(self.shot.frames)
-
-    def is_done(self) -> bool:
-        receipt = self.reel.get(Receipt, self.step.layer, self.shot)
-        return receipt is not None and receipt.fingerprint == self.fingerprint
-
-    def fail(self, reason: str) -> None:
-        log.warning("%s failed: %s", self.title, reason)
-        self.reel.put(Failure(reason=reason), self.step.layer, self.shot)
-
-
 def steps(reel: Reel) -> list[Step]:
-    recipe, chain, source = reel.need(Manifest).recipe, [], SCAN
+    manifest, chain, source = reel.need(Manifest), [], SCAN
     starts = [shot.start for shot in shots_of(reel)]
-    for kind in STAGES:
-        if any(configure(kind, recipe.at(start)) for start in starts):
+    for kind in [Unfade] if manifest.info.cubes else STAGES:
+        if any(configure(kind, manifest.recipe.at(start)) for start in starts):
             chain.append(Step(kind, source))
             source = kind.layer
     return chain
@@ -70,11 +27,14 @@ def layers(reel: Reel) -> list[str]:
 
 def jobs(reel: Reel, step: Step) -> list[Job]:
     manifest, inputs, planned = reel.need(Manifest), reel.hashes(step.source), []
+    info, kind = manifest.info, RenderJob if manifest.info.cubes else Job
     for number, shot in enumerate(shots_of(reel)):
         stage = configure(step.kind, manifest.recipe.at(shot.start))
         hashes = [inputs.get(frame) for frame in shot.frames]
+        if info.cubes:
+            hashes += cube_hashes(reel, UNFADED_CUBE, info, shot.start)
         fingerprint = digest(shot.start, shot.stop, hashes, stage and stage.identity())
-        planned.append(Job(reel, step, number, shot, manifest.info.picture, stage, fingerprint))
+        planned.append(kind(reel, step, number, shot, info.picture, stage, fingerprint))
     return planned
 
 
@@ -83,12 +43,14 @@ def open_jobs(reel: Reel, step: Step) -> list[Job]:
 
     Their receipts go before any pixel is written, and so do those of shots that were cut otherwise.
     """
-    planned = jobs(reel, step)
+    planned, info = jobs(reel, step), reel.need(Manifest).info
     done = {job.shot for job in planned if job.is_done()}
     reel.drop(Verdict, step.layer)
     for shot in set(reel.receipted(step.layer)) - done:
         reel.drop(Receipt, step.layer, shot)
-    Layer.for_pictures(reel.store, step.layer, reel.length, planned[0].picture)
-    Layer.for_traces(reel.store, step.kind.trace, reel.length, planned[0].picture)
-    pending = (job for job in planned if job.shot not in done)
+    Layer.for_pictures(reel.store, step.layer, reel.length, info.picture)
+    Layer.for_traces(reel.store, step.kind.trace, reel.length, info.picture)
+    pending = [job for job in planned if job.shot not in done]
+    if info.cubes:  # A cube with a failed tile keeps that failure as its reason.
+        pending = [j for j in pending if all(cube_hashes(reel, UNFADED_CUBE, info, j.shot.start))]
     return sorted(pending, key=lambda job: -job.size)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from oldfilm.imaging.colour import shrink, thumbnail
-from oldfilm.pipeline.plan import Step, layers, steps
+from oldfilm.pipeline.plan import layers, steps
+from oldfilm.pipeline.process import Step
 from oldfilm.pipeline.shots import shots_of
 from oldfilm.report.page import PICTURE_SIDE, Comparison, Review, render
 from oldfilm.schemas.manifest import Manifest, Verdict

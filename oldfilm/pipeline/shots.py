@@ -37,7 +37,7 @@ def mark_cuts(reel: Reel) -> None:
             "frames, counted from 0: correct it."
         )
     fingerprint = reel.pixels(SCAN)
-    if known is None or known.fingerprint != fingerprint:
+    if (known is None or known.fingerprint != fingerprint) and not manifest.info.cubes:
         frames = map(Layer(reel.store, SCAN).read, range(reel.length))
         found = _detect(frames, manifest.info.picture, reel.length)
         reel.put(Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found)))
@@ -47,6 +47,8 @@ def mark_cuts(reel: Reel) -> None:
 def shots_of(reel: Reel) -> list[Shot]:
     """The reel's shots: its cuts, and the ends of each range that its recipe names."""
     known, length = reel.get(Cuts), reel.length
+    if reel.need(Manifest).info.cubes:  # Each stands alone.
+        return [Shot(start=frame, stop=frame + 1) for frame in range(length)]
     chosen = [edge for shot in reel.need(Manifest).recipe.shots for edge in (shot.start, shot.stop)]
     edges = sorted(
         {min(edge, length) for edge in (0, *(known.starts if known else ()), *chosen, length)}

@@ -7,7 +7,8 @@ from oldfilm.errors import OldfilmError
 from oldfilm.pipeline import places
 from oldfilm.pipeline.admit import already_archived
 from oldfilm.pipeline.places import Place
-from oldfilm.pipeline.plan import Job, jobs, layers, steps
+from oldfilm.pipeline.plan import jobs, layers, steps
+from oldfilm.pipeline.process import Job
 from oldfilm.pipeline.shots import shots_of
 from oldfilm.schemas.manifest import Failure, Finding, Manifest, Record, Shot, Verdict
 from oldfilm.store.lease import is_leased

@@ -12,7 +12,7 @@ from great_expectations.data_context.types.base import (
 
 from oldfilm.errors import ReelHeld
 from oldfilm.pipeline.measure import measure_scan, measure_step
-from oldfilm.pipeline.plan import Step
+from oldfilm.pipeline.process import Step
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
 from oldfilm.pipeline.shots import shots_of

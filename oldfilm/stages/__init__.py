@@ -6,9 +6,11 @@ from typing import Any
 
 from oldfilm.stages.protocol import Stage
 from oldfilm.stages.restore import Restore
+from oldfilm.stages.unfade import Unfade
 
 STAGES: dict[type[Stage], str] = {
     Restore: "mode",
+    Unfade: "codebook",
 }
 """The stages in the order that they run, each with the setting that switches it on."""
 

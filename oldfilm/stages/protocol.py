@@ -20,6 +20,8 @@ class Stage(Protocol):
     """The name in the store of the pictures that it makes."""
     trace: ClassVar[str]
     """The name of its `Change.trace`, in the store and in the package."""
+    uses_torch: ClassVar[bool]
+    """Whether it can use a GPU."""
 
     @staticmethod
     def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:

@@ -35,6 +35,7 @@ class Restore:
     layer: ClassVar[str] = "restored"
     trace: ClassVar[str] = "defects"
     """255 where a defect was found, and 0 elsewhere."""
+    uses_torch: ClassVar[bool] = True
 
     mode: Literal["repair", "enhance"] = "repair"
 

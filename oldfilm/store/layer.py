@@ -17,6 +17,8 @@ from oldfilm.store.durable import sync
 
 FORMAT_VERSION = 1
 
+_WHOLE = slice(None)
+
 
 class FrameLost(OldfilmError):
     """A frame's chunk is absent, or is not what was written."""
@@ -27,7 +29,7 @@ def frame_hash(frame: np.ndarray) -> str:
 
 
 class Layer:
-    """One array, with a chunk for each frame: tasks that share a chunk overwrite each other."""
+    """One array, with no chunk past one frame: tasks that share a chunk overwrite each other."""
 
     def __init__(self, store: Path, name: str) -> None:
         self.store, self.name = store, name
@@ -41,79 +43,99 @@ class Layer:
         """The layer `(frame, y, x, channel)`, created if it is not there."""
         attributes = asdict(picture) | {"rectangle": [0, 0, picture.width, picture.height]}
         shape = dict(zip(("frame", "y", "x", "channel"), (length, *picture.shape), strict=True))
-        return cls._require(store, name, shape, picture.dtype, attributes)
+        return cls.require(store, name, shape, picture.dtype, attributes)
 
     @classmethod
     def for_traces(cls, store: Path, name: str, length: int, picture: Picture) -> "Layer":
         """The 8-bit layer `(frame, y, x)`, created if it is not there."""
         shape = {"frame": length, "y": picture.height, "x": picture.width}
-        return cls._require(store, name, shape, np.dtype("u1"), {})
+        return cls.require(store, name, shape, np.dtype("u1"), {})
 
     @classmethod
-    def _require(
-        cls, store: Path, name: str, shape: dict[str, int], dtype: np.dtype, attributes: Any
+    def require(
+        cls,
+        store: Path,
+        name: str,
+        shape: dict[str, int],
+        dtype: np.dtype,
+        attributes: Any,
+        rows: int | None = None,
     ) -> "Layer":
-        if not (store / name / "zarr.json").exists():
-            group = zarr.open_group(store, mode="a", use_consolidated=False)
-            group.attrs["oldfilm_format_version"] = FORMAT_VERSION
-            sizes = tuple(shape.values())
-            group.create_array(
-                name,
-                shape=sizes,
-                chunks=(1, *sizes[1:]),
-                dtype=dtype,
-                dimension_names=list(shape),
-                attributes=attributes,
-                # Planes compress far better than interleaved channels.
-                filters=[TransposeCodec(order=(0, 3, 1, 2))] if "channel" in shape else [],
-                compressors=[
-                    BloscCodec(cname="lz4", clevel=1, shuffle="bitshuffle"),
-                    Crc32cCodec(),
-                ],
-                chunk_key_encoding={"name": "default", "separator": "."},
-                overwrite=True,
-            )
-            _index(store)
+        """The layer, made anew unless it has frames of this shape. `rows` splits them in chunks."""
+        sizes = tuple(shape.values())
+        if (store / name / "zarr.json").exists() and cls(store, name).array.shape[1:] == sizes[1:]:
+            return cls(store, name)
+        group = zarr.open_group(store, mode="a", use_consolidated=False)
+        group.attrs["oldfilm_format_version"] = FORMAT_VERSION
+        # Noisy floats do not compress.
+        packing = (
+            [] if dtype.kind == "f" else [BloscCodec(cname="lz4", clevel=1, shuffle="bitshuffle")]
+        )
+        group.create_array(
+            name,
+            shape=sizes,
+            chunks=(1, rows or sizes[1], *sizes[2:]),
+            dtype=dtype,
+            dimension_names=list(shape),
+            attributes=attributes,
+            # Planes compress far better than interleaved channels.
+            filters=[TransposeCodec(order=(0, 3, 1, 2))] if "channel" in shape else [],
+            compressors=[*packing, Crc32cCodec()],
+            chunk_key_encoding={"name": "default", "separator": "."},
+            overwrite=True,
+        )
+        index(store)
         return cls(store, name)
 
     def __len__(self) -> int:
         return self.array.shape[0]
 
-    def resize(self, length: int) -> None:
-        self.array.resize((length, *self.array.shape[1:]))
-        _index(self.store)
+    def _chunks(self, number: int, rows: slice) -> list[Path]:
+        height, rest = self.array.chunks[1], (0,) * (self.array.ndim - 2)
+        top, bottom, _ = rows.indices(self.array.shape[1])
+        strips = range(top // height, (bottom - 1) // height + 1)
+        keys = (self.array.metadata.encode_chunk_key((number, strip, *rest)) for strip in strips)
+        return [self.store / self.name / key for key in keys]
 
-    def _chunk(self, number: int) -> Path:
-        coordinates = (number,) + (0,) * (self.array.ndim - 1)
-        return self.store / self.name / self.array.metadata.encode_chunk_key(coordinates)
-
-    def read(self, number: int) -> np.ndarray:
+    def read(self, number: int, rows: slice = _WHOLE) -> np.ndarray:
         try:
-            self._chunk(number).stat()  # Zarr reads an absent chunk as zeros.
-            return np.ascontiguousarray(self.array[number])
+            for chunk in self._chunks(number, rows):
+                chunk.stat()  # Zarr reads an absent chunk as zeros.
+            return np.ascontiguousarray(self.array[number, rows])
         except (OSError, ValueError, RuntimeError) as error:
             raise FrameLost(
                 f"Frame {number} of {self.store / self.name} is missing or damaged: "
                 "run the reel again to remake it."
             ) from error
 
-    def write(self, number: int, frame: np.ndarray) -> str:
-        """Store a frame, and return its hash."""
+    def write(self, number: int, frame: np.ndarray, rows: slice = _WHOLE) -> str:
+        """Store a frame, or rows of it that fill whole chunks, and return the hash."""
         # Zarr would wrap other types round, and ignore a write past the end.
-        expected = self.array.shape[1:], self.array.dtype
+        _, height, *rest = self.array.shape
+        expected = (len(range(height)[rows]), *rest), self.array.dtype
         if (frame.shape, frame.dtype) != expected or not 0 <= number < len(self):
-            raise ValueError(
-                f"frame {number}, {frame.shape} {frame.dtype}, does not fit {self.name}"
-            )
-        self.array[number] = frame
+            raise ValueError(f"frame {number}, {frame.shape} {frame.dtype}, does not fit the layer")
+        self.array[number, rows] = frame
         return frame_hash(frame)
 
-    def sync(self, numbers: Iterable[int]) -> None:
+    def fill(self, frames: Iterable[np.ndarray]) -> list[str]:
+        """Write frames whose count is known only at their end, and return their hashes."""
+        hashes: list[str] = []
+        for number, frame in enumerate(frames):
+            if number == len(self):
+                self.array.resize((2 * number, *self.array.shape[1:]))
+            hashes.append(self.write(number, frame))
+        self.array.resize((len(hashes), *self.array.shape[1:]))
+        index(self.store)
+        return hashes
+
+    def sync(self, numbers: Iterable[int], rows: slice = _WHOLE) -> None:
         folder = self.store / self.name
-        sync([*map(self._chunk, numbers), folder / "zarr.json", folder, self.store])
+        chunks = [chunk for number in numbers for chunk in self._chunks(number, rows)]
+        sync([*chunks, folder / "zarr.json", folder, self.store])
 
 
-def _index(store: Path) -> None:
+def index(store: Path) -> None:
     """List the arrays for xarray, which warns without it. oldfilm itself never reads the list."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         zarr.consolidate_metadata(store)

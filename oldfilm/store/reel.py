@@ -17,6 +17,8 @@ from oldfilm.schemas.manifest import (
     Receipt,
     Shot,
     Source,
+    Tile,
+    TileReceipt,
     Verdict,
     digest,
 )
@@ -70,28 +72,30 @@ class Reel:
             raise PermissionError(f"{self.folder} was opened for reading only")
         self.lease.check()
 
-    def _path(self, kind: type[BaseModel], layer: str = "", shot: Shot | None = None) -> Path:
-        if shot:
-            return self.folder / "receipts" / layer / f"{shot.start}-{shot.stop}.{_NAMES[kind]}"
+    def _path(
+        self, kind: type[BaseModel], layer: str = "", part: Shot | Tile | None = None
+    ) -> Path:
+        if part:
+            return self.folder / "receipts" / layer / f"{part.key}.{_NAMES[kind]}"
         if layer:
             return self.folder / "checks" / f"{layer}.{_NAMES[kind]}"
         return self.folder / _NAMES[kind]
 
-    def get(self, kind: type[R], layer: str = "", shot: Shot | None = None) -> R | None:
+    def get(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R | None:
         """The reel's, a layer's or a shot's record of this kind, if there is one."""
-        path = self._path(kind, layer, shot)
+        path = self._path(kind, layer, part)
         return read_record(path, kind) if path.exists() else None
 
-    def need(self, kind: type[R], layer: str = "", shot: Shot | None = None) -> R:
-        return read_record(self._path(kind, layer, shot), kind)
+    def need(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R:
+        return read_record(self._path(kind, layer, part), kind)
 
-    def put(self, record: BaseModel, layer: str = "", shot: Shot | None = None) -> None:
+    def put(self, record: BaseModel, layer: str = "", part: Shot | Tile | None = None) -> None:
         self.check_lease()
-        write_whole(self._path(type(record), layer, shot), record.model_dump_json())
+        write_whole(self._path(type(record), layer, part), record.model_dump_json())
 
-    def drop(self, kind: type[BaseModel], layer: str = "", shot: Shot | None = None) -> None:
+    def drop(self, kind: type[BaseModel], layer: str = "", part: Shot | Tile | None = None) -> None:
         self.check_lease()
-        if (path := self._path(kind, layer, shot)).exists():
+        if (path := self._path(kind, layer, part)).exists():
             path.unlink()
             sync([path.parent])
 
@@ -136,5 +140,6 @@ _NAMES: dict[type[BaseModel], str] = {
     Delivery: "delivery.json",
     Verdict: "verdict.json",
     Receipt: "receipt.json",
+    TileReceipt: "tile.json",
     Failure: "failure.json",
 }

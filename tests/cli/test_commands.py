@@ -8,6 +8,7 @@ from oldfilm.cli import main
 from reels import read
 
 COMMANDS = ["demo", "run", "inspect", "shots", "restore", "status", "verify", "degrade", "train"]
+COMMANDS += ["codebook", "unfade", "evaluate"]
 
 
 @pytest.fixture

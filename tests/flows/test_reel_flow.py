@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 import oldfilm
-from reels import make_scan, read, shot, speckled
+from oldfilm.training.fading import fade
+from reels import as_cube, make_scan, read, save_cube, shot, speckled
 
 
 def start(*words):
@@ -129,3 +130,23 @@ def test_a_video_cut_short_gets_one_sentence(scan, tmp_path):
     code, _, error = finish(run(cut, tmp_path))
     assert (code, error.count("\n")) == (1, 1) and "cut.mkv" in error
     assert not (tmp_path / "archive").exists()
+
+
+def test_the_codebook_flow_and_tiles_on_workers(tmp_path):
+    good = shot(0, 1, 120, 160)[0].clip(0, 1)
+    save_cube(tmp_path / "good.hdr", as_cube(good))
+    save_cube(tmp_path / "faded.hdr", as_cube(fade(good)))
+    (tmp_path / "script.py").write_text(
+        "import oldfilm\n"
+        "from oldfilm.flows.session import prefect_session\n"
+        "if __name__ == '__main__':\n"
+        "    with prefect_session('oldfilm.flows.codebook'):\n"
+        "        from oldfilm.flows.codebook import codebook_flow\n"
+        "        book = codebook_flow('book', [('good.hdr', 'faded.hdr')])\n"
+        "        oldfilm.run('faded.hdr', 'archive', recipe=oldfilm.Recipe(codebook=book))\n"
+    )
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True, timeout=300)
+    assert last_run()[1]["faded: unfade cube 0, rows 0-119"] == "COMPLETED"
+    result = tmp_path / "archive/faded/v1/data/cubes/faded.png"
+    scores = [oldfilm.evaluate(x, tmp_path / "good.hdr") for x in (result, tmp_path / "faded.hdr")]
+    assert scores[0]["dE"] < 0.3 * scores[1]["dE"]

@@ -74,7 +74,7 @@ def test_a_flash_survives_and_does_not_spread(mode, place):
     frames[place] = np.full_like(frames[0], 0.98)
     result = restored(frames, mode)
     assert (result[place] == frames[place]).all()
-    assert psnr(result, frames) > 33
+    assert min(map(psnr, result, frames)) > 29
 
 
 @pytest.mark.parametrize(

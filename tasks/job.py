@@ -1,4 +1,4 @@
-"""The task for one shot, which runs on a Dask worker."""
+"""The task for one shot or tile, which runs on a Dask worker."""
 
 from distributed import get_worker
 from prefect import Task, task
@@ -7,8 +7,7 @@ from prefect.client.schemas import State, TaskRun
 
 from oldfilm.errors import OldfilmError
 from oldfilm.pipeline.hardware import Seat
-from oldfilm.pipeline.plan import Job
-from oldfilm.pipeline.process import process
+from oldfilm.pipeline.process import Work
 
 PROGRESS_TOPIC = "oldfilm-progress"
 
@@ -25,8 +24,8 @@ def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
     retry_delay_seconds=2,
     retry_condition_fn=_may_pass,
 )
-def process_shot(job: Job, seats: list[Seat]) -> None:
+def process(job: Work, seats: list[Seat]) -> None:
     """Workers are numbered from 0, and each takes the seat of its number."""
     worker = get_worker()
     seat = seats[int(worker.name) % len(seats)]
-    process(job, seat.take(), lambda: worker.log_event(PROGRESS_TOPIC, 1))
+    job.run(seat.take(), lambda: worker.log_event(PROGRESS_TOPIC, 1))

@@ -1,0 +1,142 @@
+"""Cubes in the store: ingested, unfaded and checked a tile at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from oldfilm.imaging.picture import Picture
+from oldfilm.media.cube_scan import CubeScan
+from oldfilm.pipeline.progress import log
+from oldfilm.schemas.manifest import Failure, Manifest, Shot, Tile, TileReceipt, digest
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages import configure
+from oldfilm.stages.unfade import Unfade
+from oldfilm.stages.unfade_cube import bands_of, unfade_rows
+from oldfilm.store.cube_layer import CHUNK_ROWS, cube_layer
+from oldfilm.store.layer import FrameLost, Layer, frame_hash
+from oldfilm.store.reel import Reel
+
+SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE = "scan_cube", "unfaded_cube", "tile_distance"
+
+_TILE_BYTES = 80_000_000
+
+
+def tiles(info: ScanInfo, frame: int) -> list[Tile]:
+    """Strips as wide as the cube, with all its bands."""
+    assert info.cubes
+    height, chunk = info.picture.height, 4 * CHUNK_ROWS * info.picture.width
+    rows = CHUNK_ROWS * max(_TILE_BYTES // (chunk * len(info.cubes.wavelengths)), 1)
+    return [Tile(frame=frame, top=y, bottom=min(y + rows, height)) for y in range(0, height, rows)]
+
+
+def ingest_cubes(reel: Reel, scan: CubeScan) -> None:
+    info = scan.info
+    shape = len(scan.cubes), *info.picture.shape[:2]
+    layer = cube_layer(reel.store, SCAN_CUBE, shape, "band", scan.wavelengths)
+    for frame, cube in enumerate(scan.cubes):
+        for tile in tiles(info, frame):
+            sha256 = layer.write(frame, np.ascontiguousarray(cube[tile.rows]), tile.rows)
+            layer.sync([frame], tile.rows)
+            reel.put(TileReceipt(fingerprint="", sha256=sha256), SCAN_CUBE, tile)
+
+
+def read_cube(reel: Reel, layer: str, frame: int) -> Iterator[tuple[Tile, np.ndarray]]:
+    """A frame's tiles, each checked against its receipt. A bad one loses it, and so is redone."""
+    for tile in tiles(reel.need(Manifest).info, frame):
+        receipt = reel.get(TileReceipt, layer, tile)
+        try:
+            values = Layer(reel.store, layer).read(frame, tile.rows)
+            if receipt is None or frame_hash(values) != receipt.sha256:
+                raise FrameLost(f"{tile} of {layer} in {reel.store} is damaged: run it again.")
+        except FrameLost:
+            reel.drop(TileReceipt, layer, tile)
+            raise
+        yield tile, values
+
+
+def cube_hashes(reel: Reel, layer: str, info: ScanInfo, frame: int) -> list[str | None]:
+    receipts = (reel.get(TileReceipt, layer, tile) for tile in tiles(info, frame))
+    return [receipt.sha256 if receipt else None for receipt in receipts]
+
+
+def unfaded_bands(manifest: Manifest) -> np.ndarray:
+    return bands_of(manifest.recipe.codebooks[0])
+
+
+@dataclass(frozen=True)
+class TileJob:
+    """One tile of one cube. A worker loads the codebook that it names once."""
+
+    layer: ClassVar[str] = UNFADED_CUBE
+    uses_torch: ClassVar[bool] = False
+    size: ClassVar[int] = 1
+    unit: ClassVar[str] = "tiles"
+
+    reel: Reel
+    tile: Tile
+    picture: Picture
+    stage: Unfade | None
+    given: tuple[float, ...]
+    wanted: tuple[float, ...]
+    fingerprint: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.reel.name}: unfade {self.tile}"
+
+    @property
+    def memory(self) -> int:
+        return 5 * _TILE_BYTES
+
+    def run(self, device: str, tick: Callable[[], object]) -> None:
+        reel, frame, rows = self.reel, self.tile.frame, self.tile.rows
+        source, target, traces = (
+            Layer(reel.store, name) for name in (SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE)
+        )
+        result = unfade_rows(
+            lambda wide: source.read(frame, wide),
+            rows,
+            self.picture.height,
+            self.stage,
+            np.array(self.given),
+            np.array(self.wanted),
+        )
+        reel.check_lease()
+        sha256 = target.write(frame, np.ascontiguousarray(result.values), rows)
+        traces.write(frame, result.trace, rows)
+        target.sync([frame], rows)
+        traces.sync([frame], rows)
+        reel.put(TileReceipt(fingerprint=self.fingerprint, sha256=sha256), UNFADED_CUBE, self.tile)
+        tick()
+
+    def fail(self, reason: str) -> None:
+        log.warning("%s failed: %s", self.title, reason)
+        shot = Shot(start=self.tile.frame, stop=self.tile.frame + 1)
+        self.reel.put(Failure(reason=reason), Unfade.layer, shot)
+
+
+def open_tile_jobs(reel: Reel) -> list[TileJob]:
+    """The tiles that are missing or outdated, their old receipts removed. None for a film."""
+    manifest = reel.need(Manifest)
+    info, pending = manifest.info, []
+    if not info.cubes or not manifest.recipe.codebooks:
+        return []
+    wanted = unfaded_bands(manifest)
+    for frame in range(reel.length):
+        stage = configure(Unfade, manifest.recipe.at(frame))
+        assert stage is None or isinstance(stage, Unfade)
+        inputs = cube_hashes(reel, SCAN_CUBE, info, frame)
+        fingerprint = digest(inputs, stage and stage.identity(), wanted.tolist())
+        for tile in tiles(info, frame):
+            receipt = reel.get(TileReceipt, UNFADED_CUBE, tile)
+            if receipt is None or receipt.fingerprint != fingerprint:
+                reel.drop(TileReceipt, UNFADED_CUBE, tile)
+                bands = info.cubes.wavelengths, tuple(wanted.tolist())
+                pending.append(TileJob(reel, tile, info.picture, stage, *bands, fingerprint))
+    shape = reel.length, *info.picture.shape[:2]
+    cube_layer(reel.store, UNFADED_CUBE, shape, "unfaded_band", wanted)
+    sizes = dict(zip(("frame", "y", "x"), shape, strict=True))
+    Layer.require(reel.store, TILE_DISTANCE, sizes, np.dtype("u1"), {}, CHUNK_ROWS)
+    return pending
