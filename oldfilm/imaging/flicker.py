@@ -96,16 +96,24 @@ def corrections(steps: np.ndarray) -> np.ndarray:
 
 
 def _correction(series: np.ndarray) -> np.ndarray:
-    """Pull a series to its smooth trend, but where it really moves, to its running median.
+    """Pull a series to the smoothest trend that does not stray from what it really does.
 
-    A median follows a fade, or a lamp switched on, exactly. It is noisier, so it is second choice.
+    A running median follows a lamp switched on, a local line follows a fade, and a wide mean
+    removes the most flicker. Each gives way to the next only where the two agree.
     """
-    noise, radius = jitter(series) + 1e-6, min(len(series) // 4, 5)
-    medians = np.median(sliding_window_view(series, 2 * radius + 1), axis=1)
-    medians = np.pad(medians, radius, "reflect", reflect_type="odd")
-    smooth = gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 10))
-    disagreement = gaussian_filter1d(smooth - medians, 2) / noise
-    trend = medians + (smooth - medians) * np.exp(-(disagreement**4))
+    noise = max(jitter(series), 0.6 * float(np.median(np.abs(np.diff(series, 2)))), 1e-6)
+    radius = min((len(series) - 1) // 2, 6)
+    windows = sliding_window_view(series, 2 * radius + 1)
+    # Fades are straight in light, not in its logarithm. The ends lie on the last whole line.
+    light, offsets = np.exp(windows - windows[:, :1]), np.arange(-radius, radius + 1)
+    fitted = light.mean(1, keepdims=True) + np.outer(light @ offsets / (offsets @ offsets), offsets)
+    fitted = np.log(fitted.clip(1e-3)) + windows[:, :1]
+    head, tail = fitted[0, :radius], fitted[-1, radius + 1 :]
+    trend = np.concatenate([head, np.median(windows, axis=1), tail])
+    lines = np.concatenate([head, fitted[:, radius], tail])
+    for smoother in lines, gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 10)):
+        disagreement = gaussian_filter1d(smoother - trend, 1) / noise
+        trend += (smoother - trend) * np.exp(-(disagreement**4))
     return (trend - series).clip(-4 * noise, 4 * noise)
 
 

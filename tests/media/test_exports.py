@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import tifffile
+
 from media.reels import (
     clip,
     decoded_sound,
@@ -15,7 +16,6 @@ from media.reels import (
     read,
     wav,
 )
-
 from oldfilm.errors import OldfilmError
 from oldfilm.media import (
     check_export,

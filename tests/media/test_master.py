@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from media.reels import (
     clip,
     decoded_sound,
@@ -18,7 +19,6 @@ from media.reels import (
     read,
     wav,
 )
-
 from oldfilm.errors import ScanError
 from oldfilm.media import extract_sound, open_scan, read_back, sound_digests, write_master
 

@@ -1,8 +1,8 @@
 from fractions import Fraction
 
 import pytest
-from media.reels import info_for, picture
 
+from media.reels import info_for, picture
 from oldfilm.schemas.scan import ScanInfo, SoundTrack, parse_rate
 
 

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from media.reels import decoded_sound, read
 
+from media.reels import decoded_sound, read
 from oldfilm.errors import ScanError
 from oldfilm.media import describe, export, extract_sound, open_scan, write_master
 from oldfilm.media.sound import sidecar_tracks

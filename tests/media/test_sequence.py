@@ -8,8 +8,8 @@ import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from media.reels import ffmpeg, noise, picture, png_reel, read, wav
 
+from media.reels import ffmpeg, noise, picture, png_reel, read, wav
 from oldfilm.errors import ScanError
 from oldfilm.media import dpx, open_scan
 from oldfilm.media.sequence import format_of

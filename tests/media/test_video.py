@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from media.reels import clip, ffmpeg, png_reel, read, wav
 
+from media.reels import clip, ffmpeg, png_reel, read, wav
 from oldfilm.errors import ScanError
 from oldfilm.media import describe, open_scan
 
