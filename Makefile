@@ -24,3 +24,4 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/restore.py
+	$(BIN)/python benchmarks/unfade.py

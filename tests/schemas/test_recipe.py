@@ -1,4 +1,5 @@
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,15 @@ def test_a_wrong_recipe_names_the_cause(tmp_path, typed, cause):
     (tmp_path / "r.yaml").write_bytes(typed)
     with pytest.raises(OldfilmError, match=cause):
         read_recipe(tmp_path / "r.yaml")
+
+
+def test_the_documented_recipes_are_valid(tmp_path):
+    root = Path(__file__).parents[2]
+    manual = (root / "docs" / "operating.md").read_text(encoding="utf-8")
+    (tmp_path / "r.yaml").write_text(manual.split("```yaml")[1].split("```")[0])
+    books = read_recipe(tmp_path / "r.yaml").codebooks
+    assert books == [tmp_path / "pink.codebook", tmp_path / "night.codebook"]
+    assert read_recipe(root / "deployments" / "recipes" / "silent.yaml").at(3)["mode"] == "off"
 
 
 def test_only_stated_settings_replace_remembered_ones():
