@@ -35,7 +35,6 @@ _WARM_UP_STEPS = 150
 class Progress:
     steps: int = 0
     seconds: float = 0
-    best: float = 0
 
     def fraction(self, plan: Plan) -> float:
         return max(self.steps / plan.steps, self.seconds / 60 / plan.minutes if plan.minutes else 0)
@@ -46,7 +45,7 @@ class Progress:
 
 
 def train(plan: Plan) -> Path:
-    """Train on a GPU if there is one, resuming any run in `plan.out`. Returns the best weights."""
+    """Train on a GPU if there is one, resuming any run in `plan.out`. Returns the weights."""
     if (
         plan.side % SIZE_MULTIPLE
         or min(plan.side, plan.frames, plan.batch, plan.steps, plan.checks) < 1
@@ -59,7 +58,7 @@ def train(plan: Plan) -> Path:
     templates = make_templates(np.random.default_rng(plan.seed), 3000, plan.outlines)
     network = weights.load(plan.start) if plan.start else RTN(Config())
     optimiser = Optimiser(network.to(device, memory_format=torch.channels_last))  # type: ignore[call-overload]
-    checkpoint, best = plan.out / "checkpoint.safetensors", plan.out / "weights.safetensors"
+    checkpoint, result = plan.out / "checkpoint.safetensors", plan.out / "weights.safetensors"
     plan.out.mkdir(parents=True, exist_ok=True)
     progress = _resume(checkpoint, optimiser) if checkpoint.exists() else Progress()
     earlier = weights.read_record(plan.start)["training"]["runs"] if plan.start else []
@@ -77,36 +76,32 @@ def train(plan: Plan) -> Path:
     def save() -> None:
         scores = _score(optimiser.average, checks, device)
         log.info("step %d, %.0f s: held-out PSNR %s", progress.steps, progress.seconds, scores)
-        if (score := float(np.mean(list(scores.values())))) > progress.best:
-            progress.best = score
-            hardware = torch.cuda.get_device_name() if device.type == "cuda" else "CPU"
-            run = {"command": plan.command(), "steps": progress.steps, "device": hardware}
-            record = {"runs": [*earlier, run], "held_out_psnr": scores}
-            weights.save(optimiser.average, best.with_suffix(".part"), record)
-            best.with_suffix(".part").replace(best)
+        hardware = torch.cuda.get_device_name() if device.type == "cuda" else "CPU"
+        run = {"command": plan.command(), "steps": progress.steps, "device": hardware}
+        record = {"runs": [*earlier, run], "held_out_psnr": scores}
+        weights.save(optimiser.average, result.with_suffix(".part"), record)
+        result.with_suffix(".part").replace(result)
         metadata = {"progress": json.dumps(asdict(progress))}
         save_file(optimiser.state(), checkpoint.with_suffix(".part"), metadata)
         checkpoint.with_suffix(".part").replace(checkpoint)
 
-    if progress.fraction(plan) >= 1:
-        return best
     checks = list(batches(held_out, 0, range(plan.checks)))
     numbers = range(progress.steps * plan.batch, plan.steps * plan.batch)
     learn, saved_at = None, progress.seconds
     for batch in batches(footage, plan.seed + 1, numbers):
+        if progress.fraction(plan) >= 1:
+            break
         if learn is None:
             learn = _gradient_step(network, [tensor.to(device) for tensor in batch])
             started = time.monotonic() - progress.seconds
         learn(batch)
         optimiser.step(progress.rate(plan), progress.steps)
         progress.steps, progress.seconds = progress.steps + 1, time.monotonic() - started
-        if progress.fraction(plan) >= 1:
-            break
         if progress.seconds > saved_at + _CHECKPOINT_SECONDS:
             save()
             saved_at = progress.seconds
     save()
-    return best
+    return result
 
 
 def _resume(checkpoint: Path, optimiser: Optimiser) -> Progress:
