@@ -17,8 +17,6 @@ def prefect_session(flow_module: str) -> Iterator[None]:
     `flow_module` is imported while that server starts, as each takes seconds.
     """
     # These are read once, as Prefect loads here and in each worker.
-    os.environ.setdefault("DO_NOT_TRACK", "1")
-    os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "oldfilm")
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")

@@ -4,6 +4,9 @@ import os
 from importlib import import_module
 from typing import Any
 
+# Prefect reports usage unless it finds these as it loads.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 # Torch's threads spin while they wait for each other, which on a busy machine is far slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 

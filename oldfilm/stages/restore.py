@@ -19,6 +19,8 @@ from oldfilm.stages.protocol import Change
 _VERSION = 1
 """Raise it when the same frames, settings and weights would give other pixels."""
 
+_NEUTRAL = 0.01
+
 _SURE, _POSSIBLE = 0.6, 0.15
 """A defect is a connected patch of possible pixels that holds a sure one."""
 
@@ -67,12 +69,13 @@ class Restore:
         steadied = LazyFrames(lambda n: flicker.apply_gain(frames[n], gains[n]), list(gains))
         predictions = predict(shipped_network(device), steadied, self.mode == "enhance")
         for (number, gain), (change, probability) in zip(gains.items(), predictions, strict=True):
-            defects = _defects(probability)
+            frame, defects = frames[number], _defects(probability)
+            if np.ptp(frame[::4, ::4], axis=2).max() < _NEUTRAL:  # Grey film must gain no colour.
+                change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
             if self.mode == "repair":
                 weight = defects * np.minimum(probability / _SURE, 1)
                 change = change * cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB)
             if gain.any():
-                frame = frames[number]
                 change += flicker.apply_gain(frame, gain) - frame
             yield Change(change, defects * np.uint8(255))
 

@@ -32,7 +32,7 @@ class Scratch:
         self.slant = rng.normal(0, 0.015) * (rng.random() < 0.3)
         self.radius = log_uniform(rng, 0.4, 2.4)
         self.strength = log_uniform(rng, 0.12, 1)
-        self.unevenness, self.pitch = rng.uniform(0.05, 0.5), log_uniform(rng, 4, 120)
+        self.unevenness, self.pitch = rng.uniform(0.1, 0.5), log_uniform(rng, 4, 120)
         self.presence = rng.choice([1, 1, 0.8, 0.3])
         self.tone = _tone(rng, 0.5)
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from oldfilm.errors import OldfilmError
-from oldfilm.training.defects import blot, log_uniform
+from oldfilm.training.decoys import add_decoys
+from oldfilm.training.defects import log_uniform
 
 _CLIPS = {".mp4", ".mkv", ".mov", ".avi", ".webm"}
 _STILLS = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
@@ -57,16 +58,8 @@ class Footage:
         """`length` float32 RGB frames `(side, side, 3)` in 0-1."""
         from_clip = bool(self.clips) and (not self.stills or rng.random() < 0.62)
         frames = self._film(rng, self.clips if from_clip else self.stills, length, side)
-        if rng.random() < 0.15:
-            _add_poles(rng, frames)
-        for _ in range(rng.poisson(0.35 if from_clip else 1.5)):
-            _add_actor(rng, frames, self._film(rng, self.stills or self.clips, 1, side)[0])
-        if rng.random() < 0.15:
-            _add_ball(rng, frames)
-        if rng.random() < 0.04:
-            _add_title(rng, frames)
-        if rng.random() < 0.08:
-            _add_gate(rng, frames)
+        sources, actors = self.stills or self.clips, rng.poisson(0.35 if from_clip else 1.5)
+        add_decoys(rng, frames, [self._film(rng, sources, 1, side)[0] for _ in range(actors)])
         if rng.random() < 0.5:
             frames = _weave(rng, frames)
         tones = (np.arange(256, dtype=np.float32) / 255) ** log_uniform(rng, 0.65, 1.5)
@@ -121,75 +114,3 @@ def _weave(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:
         frame = _sample(frame, np.column_stack([shape, shift]), side)
         woven.append(cv2.blur(frame, (1 + 2 * rng.integers((2, 4))).tolist()) if jolt else frame)
     return woven
-
-
-# What follows is content that looks like damage, and that the network must learn to keep.
-
-
-def _path(rng: Generator, length: int, side: int, speed: float) -> np.ndarray:
-    """Positions `(length, 2)` on a parabola through the frame."""
-    time = np.arange(length)[:, None] - length / 2
-    velocity, pull = rng.normal(0, speed, 2), rng.normal(0, speed / 6, 2)
-    return rng.uniform(0, side, 2) + velocity * time + pull * time**2 / 2
-
-
-def _colour(rng: Generator) -> list[float]:
-    return (rng.choice([20, 235, rng.uniform(0, 255)]) + rng.normal(0, 20, 3)).clip(0, 255).tolist()
-
-
-def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) -> None:
-    """A cut-out that moves and turns against the background, covering and uncovering it."""
-    side = len(texture)
-    matte = (blot(rng, side) * 40).clip(0, 1).astype(np.float32)
-    scale, spin = log_uniform(rng, 0.25, 1.2), rng.normal(0, log_uniform(rng, 2, 20))
-    slim, angle = log_uniform(rng, 0.07, 1), rng.uniform(0, 360)
-    for step, place in enumerate(_path(rng, len(frames), side, log_uniform(rng, 1, 18))):
-        pose: np.ndarray = cv2.getRotationMatrix2D((0, 0), angle + spin * step, scale)
-        pose[:, 0] *= slim
-        pose[:, 2] = place - pose[:, :2].sum(1) * side / 2
-        actor, alpha = (cv2.warpAffine(image, pose, (side, side)) for image in (texture, matte))
-        frames[step] = cv2.blendLinear(actor, frames[step], alpha, 1 - alpha)
-
-
-def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
-    path = _path(rng, len(frames) + 1, len(frames[0]), log_uniform(rng, 3, 22))
-    thickness, colour, shutter = int(log_uniform(rng, 3, 16)), _colour(rng), rng.uniform(0, 0.5)
-    for frame, start, stop in zip(frames, path, path[1:], strict=False):
-        ends = np.array([start, start + shutter * (stop - start)], np.int32)
-        sharp = cv2.polylines(frame.copy(), [ends], False, colour, thickness, cv2.LINE_AA)
-        cv2.addWeighted(sharp, 1 - shutter, frame, shutter, 0, frame)
-        cv2.GaussianBlur(frame, (0, 0), 0.6, frame)  # It came through the lens.
-
-
-def _add_poles(rng: Generator, frames: list[np.ndarray]) -> None:
-    """Poles and wires, which unlike scratches end, lean, or are wide."""
-    side = len(frames[0])
-    drift = rng.normal(0, 3, 2) * rng.integers(2)
-    for _ in range(rng.integers(1, 4)):
-        foot = rng.uniform(0.2, 0.8, 2) * side
-        lean = rng.normal(0, 0.05) if rng.random() < 0.5 else rng.uniform(-1.6, 1.6)
-        tip = foot - rng.uniform(0.3, 1.5) * side * np.array([np.sin(lean), np.cos(lean)])
-        colour, thickness = _colour(rng), int(log_uniform(rng, 1, 7))
-        for step, frame in enumerate(frames):
-            ends = (16 * (np.array([foot, tip]) + drift * step)).astype(np.int32)
-            cv2.polylines(frame, [ends], False, colour, thickness, cv2.LINE_AA, 4)
-
-
-def _add_gate(rng: Generator, frames: list[np.ndarray]) -> None:
-    """The dark, soft edge of the camera's aperture, which shifts a little in every frame."""
-    side, turns, softness = len(frames[0]), int(rng.integers(4)), log_uniform(rng, 1, 10)
-    edge, shake = rng.uniform(2, 30), log_uniform(rng, 0.1, 2)
-    for step, frame in enumerate(frames):
-        light = ((np.arange(side) - rng.normal(edge, shake)) / softness).clip(0.03, 1)
-        frames[step] = (frame * np.rot90(light[None, :, None], turns)).astype(np.uint8)
-
-
-def _add_title(rng: Generator, frames: list[np.ndarray]) -> None:
-    lines = ["".join(rng.choice(list("IlTH.,'!-aeinorst "), 20)) for _ in range(5)]
-    card, size, font = rng.random() < 0.6, rng.uniform(0.5, 1.2), int(rng.integers(5))
-    for frame in frames:
-        if card:
-            frame[:] = 15
-        for row, line in enumerate(lines, 1):
-            place = 0, int(row * 36 * size)
-            cv2.putText(frame, line, place, font, size, (235,) * 3, 1, cv2.LINE_AA)

@@ -26,15 +26,22 @@ def test_repair_removes_dirt_and_touches_only_what_it_marks(seed):
 
 def test_repair_removes_a_running_scratch():
     clean = shot(1)
-    scratched = [frame.copy() for frame in clean]
+    rng, scratched = np.random.default_rng(0), [frame.copy() for frame in clean]
     for frame in scratched:
-        frame[:, 60] += 0.6 * (1 - frame[:, 60])
+        depth = np.interp(range(94), [0, 30, 60, 93], rng.uniform(0.4, 0.8, 4))
+        frame[:, 60] += depth[:, None] * (1 - frame[:, 60])
     assert psnr(restored(scratched), clean) > psnr(scratched, clean) + 6
 
 
 def test_clean_moving_film_is_left_alone():
     frames = shot(2, 12)
     assert np.mean(np.array(restored(frames)) != np.array(frames)) < 0.001
+
+
+@pytest.mark.parametrize("mode", ["repair", "enhance"])
+def test_grey_film_stays_grey(mode):
+    frames = [frame[..., [1, 1, 1]] for frame in speckled(shot(0))]
+    assert np.ptp(restored(frames, mode), axis=-1).max() == 0
 
 
 def test_enhance_denoises_and_sharpens():
