@@ -84,7 +84,7 @@ def _grow(old: Codebook | None, given: Iterable[Frames], stride: int | None, see
     if wavelengths is None:
         from oldfilm.codebook.rgb_training import fit_rgb
 
-        fit = fit_rgb(pairs, seed)
+        fit = fit_rgb(pairs, encoding, seed)
     else:
         from oldfilm.codebook.cube_training import fit_cubes
 

@@ -6,6 +6,9 @@ _BIN, _FEWEST_BINS = 16.0, 8
 _GAMMA = 2.2
 _BLACK = 0.004
 """Light added before the logarithm, so that noise in the shadows is not taken for dye."""
+LOG_LEVELS = 95 / 1023, 685 / 1023
+"""Cineon's black and white, as code values in 0-1."""
+_LOG_DECADES = 1023 / 300
 
 
 def rgb_density(rgb: np.ndarray) -> np.ndarray:
@@ -16,6 +19,18 @@ def rgb_density(rgb: np.ndarray) -> np.ndarray:
 def density_rgb(density: np.ndarray) -> np.ndarray:
     """The inverse of `rgb_density`."""
     return (np.exp(-density.clip(-2, None)) - _BLACK).clip(0) ** (1 / _GAMMA)
+
+
+def log_rgb(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Display RGB from log code values in 0-1, whose black and white are `levels`."""
+    light, black = (10 ** (_LOG_DECADES * (x - levels[1])) for x in (codes.clip(0, 1), levels[0]))
+    return ((light - black) / (1 - black)).clip(0) ** (1 / _GAMMA)
+
+
+def rgb_log(rgb: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The inverse of `log_rgb`."""
+    black = 10 ** (_LOG_DECADES * (levels[0] - levels[1]))
+    return levels[1] + np.log10(black + (1 - black) * rgb**_GAMMA) / _LOG_DECADES
 
 
 def bin_centres(wavelengths: np.ndarray) -> np.ndarray:

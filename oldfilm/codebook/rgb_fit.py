@@ -14,7 +14,7 @@ import numpy as np
 
 from oldfilm.codebook import cast, states
 from oldfilm.codebook.averaging import averaged, blurred, filled
-from oldfilm.codebook.density import density_rgb, rgb_density
+from oldfilm.codebook.density import density_rgb, log_rgb, rgb_density, rgb_log
 from oldfilm.codebook.distance import FARTHEST
 from oldfilm.codebook.pair import RGB_SIDE, Pair
 from oldfilm.codebook.registration import Landmarks, landmarks, lay_over, register, unmoved
@@ -25,11 +25,15 @@ _MATTE, _BARE_LIGHT = 5.4, 0.08
 """Densities beyond which a scan shows no film."""
 _REGION, _WITNESSES = 0.06, 6.0
 """A region's radius, as a share of the frame, and how many independent cells it is worth."""
-_CONVINCING = 0.4
-"""How much better than none a fading must explain the frame, in cost for each cell."""
+_DOUBTFUL, _CONVINCING = 0.25, 0.45
+"""How much better than none a fading must explain the film in a frame, in cost for each cell."""
+_WIDE = 0.2
+"""The radius over which it must do so, since one coloured object can pass for fading."""
+_NEAR_BLACK = 0.2
 _FINEST = 0.025
 _UNFADED, _FADED = 0.02, 0.04
-_FAR_COLOUR, _FAR_CAST = 0.25, 0.12
+_FAR_COLOUR, _FAR_CAST = 0.25, 0.05
+_COLOURLESS = 0.004
 _ROWS_AT_ONCE = 16
 
 
@@ -43,6 +47,12 @@ def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     # A scan's matte is blacker than any faded film, and must stay black.
     lit = ((_MATTE - np.minimum(np.minimum(*density.T[:2]), density.T[2]).T) * 2).clip(0, 1)
     return np.concatenate([states.quadratic(density / 2 - 0.75), bumps], -1) * lit[..., None]
+
+
+def colourless(frame: np.ndarray) -> bool:
+    """Faded colour film is never exactly grey, as digital leader, titles and flashes are."""
+    step = max(frame.shape[1] // RGB_SIDE, 1)
+    return bool(np.mean(np.ptp(np.nan_to_num(frame[::step, ::step]), -1) > _COLOURLESS) < 0.005)
 
 
 def colour_cells(rgb: np.ndarray) -> np.ndarray:
@@ -59,9 +69,11 @@ class RgbFit:
 
     def survey(self, frames: Iterable[np.ndarray]) -> np.ndarray:
         """One survey for frames that have faded alike."""
-        pictures = [_thumbnail(frame) for frame in frames]
-        misfits = np.mean([self._misfits(picture) for picture in pictures], axis=0)
-        state = self._likeliest(misfits, np.mean([self._strangeness(p) for p in pictures], axis=0))
+        pictures = [_thumbnail(self._shown(frame)) for frame in frames if not colourless(frame)]
+        if not pictures:
+            return np.zeros((1, 1, len(self.weights["modes"]) + 1), np.float32)
+        cost = np.mean([self._cost(picture) for picture in pictures], axis=0)
+        state = self._conviction(cost, pictures) * self._likeliest(cost)
         agreement = 0.0
         compared = [c for picture in pictures if (c := self._compare(picture)) is not None]
         if compared:
@@ -70,38 +82,79 @@ class RgbFit:
         strength = np.sqrt(np.mean(np.square(state @ typical)))
         state = state * np.clip((strength - _UNFADED) / (_FADED - _UNFADED), 0, 1)
         left = np.mean([self._cast_left(picture, state) for picture in pictures], axis=0)
-        # More or less of the codebook's own fading, or of exposure, is no other kind of fading.
-        foreign = np.cross(self.weights["candidates"].mean(0) @ typical, [1, 1, 1])
-        foreign /= np.linalg.norm(foreign) + 1e-9
-        unexplained = (
-            np.abs(blurred(left, 0.25) @ foreign) * self.weights["sight"] * (1 - agreement)
-        )
-        return np.dstack([state, unexplained / _FAR_CAST]).astype(np.float32)
+        # A strong correction leaves a greater error, even where the codebook fits.
+        unexplained = _foreign(left, self._own_cast(pictures[0]))
+        unexplained *= self.weights["sight"][0] * (1 - agreement) / (1 + 5 * strength)
+        # Where every channel nearly reaches black, the cast is more likely the scene's own.
+        unexplained *= np.interp(self._shortfall(pictures).max(), [0.5, 1.5], [0.5, 1])
+        far = np.full(state.shape[:2], unexplained / _FAR_CAST)
+        return np.dstack([state, far]).astype(np.float32)
 
     def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
         """What to add to the frame: zero where it is unfaded, and at pixels that are not finite."""
         change = np.zeros(frame.shape, np.float32)
-        if not survey[..., :-1].any():
+        if not survey[..., :-1].any() or colourless(frame):
             return change
         state = _enlarged(survey[..., :-1], frame)
         for top in range(0, len(frame), _ROWS_AT_ONCE):
             rows = np.s_[top : top + _ROWS_AT_ONCE]
-            density = rgb_density(frame[rows])
+            density = rgb_density(self._shown(frame[rows]))
             lost = states.change(self._terms(density), self.weights["modes"], state[rows])
-            change[rows] = density_rgb(density + lost).clip(0, 1) - density_rgb(density).clip(0, 1)
+            change[rows] = self._coded(density + lost) - self._coded(density)
         change[~np.isfinite(frame).all(-1)] = 0
         return change
 
     def distance(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
-        colour = self._apart[colour_cells(np.nan_to_num(frame.clip(0, 1)))]
-        distance = np.maximum(colour, _enlarged(survey[..., -1], frame)[..., 0]).clip(0, FARTHEST)
+        colour = self._apart[colour_cells(np.nan_to_num(self._shown(frame).clip(0, 1)))]
+        left = _enlarged(survey[..., -1] * (not colourless(frame)), frame)[..., 0]
+        distance = np.maximum(colour, left).clip(0, FARTHEST)
         return np.where(np.isfinite(frame).all(-1), distance, np.float32(FARTHEST))
+
+    def _shown(self, frame: np.ndarray) -> np.ndarray:
+        """Display RGB, in which everything is judged."""
+        levels = self.weights.get("log_levels")
+        return frame if levels is None else log_rgb(frame, levels)
+
+    def _coded(self, density: np.ndarray) -> np.ndarray:
+        """The values that a frame of this density has."""
+        rgb, levels = density_rgb(density), self.weights.get("log_levels")
+        return (rgb if levels is None else rgb_log(rgb, levels)).clip(0, 1)
 
     def _terms(self, density: np.ndarray) -> np.ndarray:
         return terms(density, self.weights["anchors"])
 
     def _responses(self, picture: np.ndarray) -> np.ndarray:
         return states.responses(cast.cell_means(self._terms(picture)), self.weights["modes"])
+
+    def _own_cast(self, picture: np.ndarray) -> np.ndarray:
+        """The density `(3,)` that the codebook's usual fading would have taken from the picture."""
+        return self.weights["candidates"].mean(0) @ self._responses(picture).mean((0, 1))
+
+    def _cost(self, picture: np.ndarray) -> np.ndarray:
+        """For each cell and candidate state, how badly it explains the picture."""
+        seen = 2 * np.sqrt(self._misfits(picture) + 1)
+        return self.weights["sight"] * seen + self._strangeness(picture)
+
+    def _conviction(self, cost: np.ndarray, pictures: Sequence[np.ndarray]) -> float:
+        """From 0 to 1, how sure it is that the pictures have faded at all."""
+        share = float(np.mean([_is_film(picture).mean() for picture in pictures]))
+        evidence = _gain(cost) / max(share, 0.5) - self._false_gain / 2
+        shortfall = self._shortfall(pictures)[self._own_cast(pictures[0]).argmax()]
+        evidence /= np.interp(shortfall, [0, _NEAR_BLACK], [1.5, 1])
+        # Where `cast` missed the fading of the codebook's own pairs, their palettes decide.
+        evidence /= self.weights["sight"][0] + 1e-3
+        return float(np.interp(evidence, [_DOUBTFUL, _CONVINCING], [0, 1]))
+
+    def _shortfall(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        """Density `(3,)` short of the good stock's black, which a faded channel cannot reach."""
+        film = np.concatenate([picture * _is_film(picture)[..., None] for picture in pictures])
+        return self.weights["look"][5] - np.quantile(film, 0.997, axis=(0, 1))
+
+    @cached_property
+    def _false_gain(self) -> float:
+        """How faded the codebook's own good frames seem. Some stocks look a little faded new."""
+        good = (self._shown(density_rgb(filled(pair.good))) for pair in self.pairs[:4])
+        return float(np.mean([_gain(self._cost(_thumbnail(frame))) for frame in good] or 0))
 
     def _misfits(self, picture: np.ndarray) -> np.ndarray:
         """For each cell and candidate state, the squared distance from the cast that is seen."""
@@ -112,17 +165,19 @@ class RgbFit:
         return (errors @ precision * errors).sum(-1)
 
     def _cast_left(self, picture: np.ndarray, state: np.ndarray) -> np.ndarray:
-        """The density that still seems lost once the picture is restored."""
+        """The share of each channel's density that still seems lost in the restored picture."""
         field = _enlarged(state.astype(np.float32), picture)
         lost = states.change(self._terms(picture), self.weights["modes"], field)
         restored = rgb_density(density_rgb(picture + lost))
-        return cast.lost_density(restored, self.weights["look"])[0]
+        left = cast.lost_density(restored, self.weights["look"])[0]
+        film = cast.cell_means(_is_film(picture))[..., None]
+        return (left * film).mean((0, 1)) / (picture.mean() + 0.5)
 
     def _strangeness(self, picture: np.ndarray) -> np.ndarray:
         """For each cell and candidate, how unlike the codebook's colours at that strength it is."""
         sample = picture[::2, ::2]
         apart = self.weights["apart"][colour_cells(density_rgb(sample))]
-        apart[(sample.min(-1) > _MATTE) | (sample.max(-1) < _BARE_LIGHT)] = 0
+        apart[~_is_film(sample)] = 0
         cells = np.divide(picture.shape[:2], cast.CELL).astype(int)
         by_strength = averaged(2 * np.tanh(apart / _FAR_COLOUR * 2), tuple(cells))
         each = (len(self.weights["odds"]) - 1) // (apart.shape[-1] - 1)
@@ -130,29 +185,25 @@ class RgbFit:
 
     @cached_property
     def _apart(self) -> np.ndarray:
-        return self.weights["apart"].min(1) / _FAR_COLOUR
+        """Each colour's distance. Greys need no codebook, so mattes and titles are never far."""
+        from_grey = np.indices((LEVELS,) * 3).reshape(3, -1).std(0) * np.sqrt(3) / LEVELS
+        return np.minimum(self.weights["apart"].min(1), from_grey, dtype=np.float32) / _FAR_COLOUR
 
-    def _likeliest(self, misfits: np.ndarray, strangeness: np.ndarray) -> np.ndarray:
+    def _likeliest(self, cost: np.ndarray) -> np.ndarray:
         """Each region's expected state. States that suit the other regions gain in odds."""
         stiffness = float(self.weights["stiffness"][0])
-        # Where `cast` missed the fading of the codebook's own pairs, their palettes decide.
-        sight = self.weights["sight"]
-        cost = sight * 2 * np.sqrt(misfits + 1) + strangeness
-        cost = blurred(cost, _REGION * stiffness)
-        gain = np.mean(cost[..., 0] - cost.min(-1))
-        conviction = np.clip(2 * gain / (_CONVINCING * sight + 1e-3) - 1, 0, 1)
-        cost = cost * _WITNESSES * stiffness
+        cost = blurred(cost, _REGION * stiffness) * _WITNESSES * stiffness
         likelihood = np.exp(cost.min(-1, keepdims=True) - cost)
         odds = prior = self.weights["odds"]
         for _ in range(4):
             belief = likelihood * odds
             belief /= belief.sum(-1, keepdims=True)
             odds = 0.8 * belief.mean((0, 1)) + 0.2 * prior
-        return conviction * blurred(belief @ self.weights["candidates"], _REGION / 2)
+        return blurred(belief @ self.weights["candidates"], _REGION / 2)
 
     @cached_property
     def _scenes(self) -> list[Landmarks]:
-        return [landmarks(density_rgb(filled(pair.good))) for pair in self.pairs]
+        return [landmarks(self._shown(density_rgb(filled(pair.good)))) for pair in self.pairs]
 
     def _compare(self, picture: np.ndarray) -> tuple[np.ndarray, ...] | None:
         """In cells: responses, the density lost against a good frame, and the share compared."""
@@ -169,6 +220,7 @@ class RgbFit:
             return None
         registration, pair = max(found, key=lambda each: each[0].matches)
         good = lay_over(pair.good, registration.matrix, rgb.shape, rgb.shape)
+        good = rgb_density(self._shown(density_rgb(good)))
         same = unmoved(density_rgb(good), rgb)[..., None]
         share = cast.cell_means(same[..., 0])
         sums = cast.cell_means(np.where(same, np.dstack([good - picture, self._terms(picture)]), 0))
@@ -190,6 +242,22 @@ class RgbFit:
             errors = np.square(lost - (found[..., None, :] @ response)[..., 0, :]).sum(-1)
             weight = share / (1 + errors / tolerance**2)
         return found, float(weight.sum() / (share.sum() + 1e-6))
+
+
+def _gain(cost: np.ndarray) -> float:
+    """How much the best state of each region saves against none."""
+    wide = blurred(cost, _WIDE)
+    return float(np.mean(wide[..., 0] - wide.min(-1)))
+
+
+def _is_film(density: np.ndarray) -> np.ndarray:
+    return (density.min(-1) < _MATTE) & (density.max(-1) > _BARE_LIGHT)
+
+
+def _foreign(left: np.ndarray, own: np.ndarray) -> float:
+    """How much of a cast is neither a change of exposure nor more of the codebook's `own`."""
+    left, own = left - left.mean(), own - own.mean()
+    return float(np.linalg.norm(left - own * max(left @ own, 0) / (own @ own + 1e-12)))
 
 
 def _thumbnail(frame: np.ndarray) -> np.ndarray:

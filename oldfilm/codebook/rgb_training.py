@@ -1,13 +1,14 @@
 """Fits `rgb_fit` to a codebook's pairs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from oldfilm.codebook import cast, states
 from oldfilm.codebook.averaging import averaged, filled
-from oldfilm.codebook.density import density_rgb
+from oldfilm.codebook.density import LOG_LEVELS, density_rgb, log_rgb, rgb_density
 from oldfilm.codebook.pair import Pair
 from oldfilm.codebook.rgb_fit import LEVELS, colour_cells, terms
 
@@ -27,8 +28,23 @@ _BLIND, _SIGHTED = 0.25, 0.45
 """The share of the pairs' fading that `cast` must see to have any say, and a full one."""
 
 
-def fit_rgb(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
+def fit_rgb(pairs: Sequence[Pair], encoding: str, seed: int) -> dict[str, np.ndarray]:
     """The weights of an `RgbFit`."""
+    if encoding != "log":
+        return _fit(pairs, seed)
+    # Scanners do not all keep a print between Cineon's black and white.
+    codes = density_rgb(np.concatenate([x[p.usable] for p in pairs for x in (p.good, p.faded)]))
+    darkest, lightest = np.quantile(codes, [0.001, 0.999])
+    levels = np.array([min(darkest, LOG_LEVELS[0]), max(lightest, LOG_LEVELS[1])], np.float32)
+
+    def shown(density: np.ndarray) -> np.ndarray:
+        return rgb_density(log_rgb(density_rgb(density), levels))
+
+    pairs = [replace(pair, good=shown(pair.good), faded=shown(pair.faded)) for pair in pairs]
+    return _fit(pairs, seed) | {"log_levels": levels}
+
+
+def _fit(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(seed)
     good, faded = (
         np.concatenate([getattr(p, x)[p.usable] for p in pairs]) for x in ("good", "faded")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise, starmap
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,18 +12,21 @@ import numpy as np
 
 from oldfilm.codebook import Codebook, Method, Unfader, cast, far_share, to_trace
 from oldfilm.codebook.density import rgb_density
+from oldfilm.codebook.rgb_fit import colourless
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.stages.protocol import Change
 
-_VERSION = 1
+_VERSION = 2
 """Raise it when the same frames, method and codebook would give other pixels."""
 
 _SPAN, _WITNESSES = 96, 6
 """Fading is surveyed once in so many frames, from so many of them."""
 _SAME_PICTURE, _JUMP = 0.85, 0.06
 """A correlation of edges, and a change of colour in density, from one frame to the next."""
+_DIMMING, _DIMMED, _EVENLY = 0.01, 0.7, 0.1
+"""In logarithms: a fade's least step and depth, and how far its channels may differ by step."""
 
 
 @dataclass(frozen=True)
@@ -56,24 +59,60 @@ class Unfade:
 
     def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
         unfader = self.unfader()
-        passages = (LazyFrames(frames.__getitem__, numbers) for numbers in _passages(frames))
-        surveys = chain.from_iterable(_surveys(unfader, passage) for passage in passages)
-        for number, survey in enumerate(surveys):
-            change, distance = unfader.change(frames[number], survey)
-            yield Change(change, to_trace(distance))
+        means, jumps, grey = _skim(frames)
+        gains = _gains(means)
+        undimmed = LazyFrames(lambda n: frames[n] / gains[n], range(len(frames)))
+        surveys = chain.from_iterable(
+            _surveys(unfader, LazyFrames(undimmed.__getitem__, [n for n in passage if not grey[n]]))
+            for passage in _passages(jumps)
+        )
+        for number in range(len(frames)):
+            survey = unfader.survey([]) if grey[number] else next(surveys)
+            change, distance = unfader.change(undimmed[number], survey)
+            yield Change(change * gains[number], to_trace(distance))
 
 
-def _passages(frames: Sequence[np.ndarray]) -> Iterator[range]:
-    """Splits a shot where the picture stays but its colour jumps, as at a splice of two prints."""
-    thumbnails = (rgb_density(shrink(np.nan_to_num(frame), 24)) for frame in frames)
-    start = 0
-    for number, (before, after) in enumerate(pairwise(thumbnails), 1):
-        a, b = (np.diff(x.mean(-1)).ravel() for x in (before, after))
-        same_picture = a @ b > _SAME_PICTURE * np.linalg.norm(a) * np.linalg.norm(b)
-        if same_picture and np.median((after - before).std(-1)) > _JUMP:
-            yield range(start, number)
-            start = number
-    yield range(start, len(frames))
+def _skim(frames: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each frame's mean RGB, its jump in colour if the picture stays, and whether it is grey."""
+    means, jumps, before = np.zeros((len(frames), 3)), np.zeros(len(frames)), None
+    grey = np.zeros(len(frames), bool)
+    for number, frame in enumerate(frames):
+        grey[number] = colourless(frame)
+        thumbnail = shrink(np.nan_to_num(frame), 24).clip(1e-4, 1)
+        means[number], after = thumbnail.mean((0, 1)), rgb_density(thumbnail)
+        if before is not None:
+            a, b = (np.diff(x.mean(-1)).ravel() for x in (before, after))
+            if a @ b > _SAME_PICTURE * np.linalg.norm(a) * np.linalg.norm(b):
+                jumps[number] = np.median((after - before).std(-1))
+        before = after
+    return means, jumps, grey
+
+
+def _gains(means: np.ndarray) -> np.ndarray:
+    """What each frame was multiplied by in a fade from or to black that was made after scanning.
+
+    Such a fade dims all channels alike. One that is in the print dims the faded channel least.
+    """
+    steps = np.diff(np.log(means).mean(1))
+    gains, start = np.ones(len(means), np.float32), 0
+    for _, run in groupby(np.sign(steps) * (np.abs(steps) > _DIMMING)):
+        stop = start + len(list(run))
+        levels = np.log(means[start : stop + 1])
+        dimming = levels[levels.sum(1).argmax()] - levels
+        depth = dimming.mean(1)
+        dimmed = (depth > 0) & (depth < 4)  # Darker frames have lost their colour to rounding.
+        deep = dimmed.sum() > 1 and depth.max() > _DIMMED
+        if deep and np.median(dimming[dimmed].std(1) / depth[dimmed]) < _EVENLY:
+            gains[start : stop + 1][dimmed] = np.exp(-depth[dimmed])
+        start = stop
+    return gains
+
+
+def _passages(jumps: np.ndarray) -> Iterator[range]:
+    """Splits a shot at a lone jump, as at a splice of two prints. A run of them is a fade."""
+    beside = np.maximum(np.r_[0, jumps[:-1]], np.r_[jumps[1:], 0])
+    splices = np.flatnonzero(jumps > np.maximum(_JUMP, 3 * beside))
+    return starmap(range, pairwise([0, *splices.tolist(), len(jumps)]))
 
 
 def _surveys(unfader: Unfader, frames: Sequence[np.ndarray]) -> Iterator[np.ndarray]:

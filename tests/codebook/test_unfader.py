@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from codebook.films import NM, cube, cube_book, error, photo, photo_book, rgb_book, scene
-from oldfilm.codebook import Unfader, far_share, fits, to_trace
+from oldfilm.codebook import Capture, Unfader, build, far_share, fits, to_trace
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.spectra import render
 from oldfilm.training.fading import Fading, fade
@@ -129,17 +129,39 @@ def test_fit_restores_rgb_of_the_same_scene_and_of_another():
     for name, most in ("astronaut", 4), ("rocket", 8), ("coffee", 9):
         restored, distance = unfader.unfade(fade(photo(name), seed=3))
         assert error(restored, photo(name)) < most
-        # A scene as deeply tinted as the coffee is restored, but reported as a misfit.
-        assert fits(distance) or name == "coffee"
+        assert fits(distance)
 
 
-@pytest.mark.parametrize("name", ["astronaut", "coffee"])
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "rocket", "chelsea"])
 def test_fit_leaves_unfaded_rgb_alone(name):
-    np.testing.assert_array_equal(Unfader(photo_book()).unfade(photo(name))[0], photo(name))
+    restored, distance = Unfader(photo_book()).unfade(photo(name))
+    np.testing.assert_array_equal(restored, photo(name))
+    assert fits(distance)
 
 
-def test_an_unfaded_scene_with_a_cast_of_its_own_changes_little():
-    assert error(Unfader(photo_book()).unfade(photo("rocket"))[0], photo("rocket")) < 8
+def test_a_log_scan_is_restored_as_well_as_a_displayed_one():
+    def scanned(rgb):
+        return np.rint(685 + 300 * np.log10(0.0108 + 0.9892 * rgb**2.2)) / np.float32(1023)
+
+    def shown(codes):
+        return ((10 ** ((codes * 1023 - 685) / 300) - 0.0108) / 0.9892).clip(0) ** (1 / 2.2)
+
+    pair = (Capture("x", scanned(f(photo("astronaut"))), None, "log") for f in (np.copy, fade))
+    unfader = Unfader(build([tuple(pair)]))
+    for name, most in ("astronaut", 4), ("rocket", 8), ("coffee", 9):
+        restored, distance = unfader.unfade(scanned(fade(photo(name), seed=3)))
+        assert error(shown(restored), photo(name)) < most
+        assert fits(distance)
+    for frame in scanned(photo("coffee")), np.ones((48, 64, 3), np.float32):
+        restored, distance = unfader.unfade(frame)
+        np.testing.assert_array_equal(restored, frame)
+        assert fits(distance)
+
+
+@pytest.mark.parametrize("lost", [(0.1, 0.7, 0.1), (0.1, 0.6, 0.6)])
+@pytest.mark.parametrize("name", ["rocket", "chelsea"])
+def test_the_loss_of_another_dye_does_not_fit(name, lost):
+    assert not fits(Unfader(photo_book()).unfade(fade(photo(name), Fading(lost)))[1])
 
 
 def test_another_stock_another_fading_or_an_alien_picture_does_not_fit():

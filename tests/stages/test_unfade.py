@@ -1,6 +1,7 @@
 import hashlib
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 
@@ -49,6 +50,40 @@ def test_a_splice_to_a_better_print_is_followed(stage):
     shot = [fade(good)] * 2 + [good] * 2 + [fade(good, Fading(lost=(0.4, 0.1, 0.2)), 1)]
     for frame, change in zip(shot, stage(shot, "cpu"), strict=True):
         assert error(frame + change.rgb, good) < 4
+
+
+def restored_shot(stage, shot):
+    changes = list(stage(list(shot), "cpu"))
+    assert all(fits(change.trace) for change in changes)
+    return np.array(shot) + [change.rgb for change in changes]
+
+
+def leader_title_and_flash():
+    frames = np.zeros((3, 192, 256, 3), np.uint8)
+    cv2.putText(frames[1], "Years later", (30, 100), cv2.FONT_HERSHEY_TRIPLEX, 1, (255,) * 3)
+    frames[2] = 255
+    return frames / np.float32(255)
+
+
+def test_digital_leader_titles_and_flashes_stay_and_do_not_sway_the_picture(stage, monkeypatch):
+    monkeypatch.setattr(unfade, "_SPAN", 4)
+    pure, picture = leader_title_and_flash().repeat(3, 0), fade(photo("rocket"))
+    restored = restored_shot(stage, [*pure, picture, picture, pure[-1], picture])
+    np.testing.assert_array_equal(restored[:9], pure)
+    np.testing.assert_allclose(restored[9], restored_shot(stage, [picture])[0], atol=1e-4)
+
+
+def test_leader_titles_and_flashes_that_faded_with_the_print_are_restored(stage):
+    for good, share in zip(leader_title_and_flash(), (0.3, 0.3, 1), strict=True):
+        assert error(restored_shot(stage, [fade(good)])[0], good) <= share * error(fade(good), good)
+
+
+def test_a_fade_to_black_keeps_its_colour_whether_printed_or_digital(stage):
+    good, gains = photo("rocket"), np.linspace(1, 0, 13, dtype=np.float32)[:, None, None, None]
+    digital = restored_shot(stage, gains * fade(good))
+    assert error(digital, gains * restored_shot(stage, [fade(good)])) < 0.5
+    printed = fade(gains * good)
+    assert error(restored_shot(stage, printed), gains * good) < error(printed, gains * good) / 4
 
 
 def test_memory_does_not_follow_the_length_of_the_shot(stage):
