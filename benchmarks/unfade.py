@@ -59,7 +59,9 @@ def time_tiles(cube: Path, book: Path, folder: Path) -> None:
             one, two = (min(seconds[count][1:]) for count in (1, 2))
             statuses = [Path(f"/proc/{child.pid}/status") for child in psutil.Process().children()]
             peak = max(int(s.read_text().split("VmHWM:")[1].split()[0]) for s in statuses) / 1e6
-            print(f"tiles: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x; {peak:.2f} GB")
+            print(
+                f"tiles: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x; {peak:.2f} GB"
+            )
 
     tiles()
 

@@ -49,10 +49,8 @@ def _environment(**values: str) -> Iterator[None]:
 
 @contextmanager
 def _recorded(url: str) -> Iterator[None]:
-    """Point Prefect at a server, and on leaving wait until it has every task's last state."""
+    """Point Prefect at a server, and on leaving send it what is still queued."""
     from prefect import get_client
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
     with temporary_settings({PREFECT_API_URL: url}), get_client(sync_client=True) as client:
@@ -63,5 +61,13 @@ def _recorded(url: str) -> Iterator[None]:
         try:
             yield
         finally:
-            EventsWorker.drain_all()
-            APILogWorker.drain_all()
+            send_records()
+
+
+def send_records() -> None:
+    """Wait until this process's task states and logs have gone to the server."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()

@@ -1,5 +1,6 @@
 """Fan shots and tiles out over a local Dask cluster, so that one's failure is only its own."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from prefect_dask import DaskTaskRunner
 from prefect_dask.task_runners import PrefectDaskFuture
 
 from oldfilm.errors import sentence
+from oldfilm.flows.session import send_records
 from oldfilm.pipeline.hardware import seats
 from oldfilm.pipeline.process import Work
 from oldfilm.pipeline.progress import bar, log
@@ -31,13 +33,9 @@ _DASK = {
 }
 
 
-def _send_records() -> None:
+async def _send_records() -> None:
     """A worker that ends at once takes its unsent task states and logs with it."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    EventsWorker.drain_all()
-    APILogWorker.drain_all()
+    await asyncio.to_thread(send_records)
 
 
 class Workers(ExitStack):

@@ -86,6 +86,12 @@ class Source(Record):
         sidecars = sorted(file.sha256 for file in self.sidecars)
         return digest([file.sha256 for file in self.files], sidecars)
 
+    def completes(self, earlier: "Source", *, more_frames: bool) -> bool:
+        """Whether this is the `earlier` scan, with at most further sidecars, or also frames."""
+        frames, before = ([file.sha256 for file in source.files] for source in (self, earlier))
+        kept = {f.sha256 for f in earlier.sidecars} <= {f.sha256 for f in self.sidecars}
+        return kept and (set(before) <= set(frames) if more_frames else before == frames)
+
 
 class Manifest(Record):
     """What a reel remembers."""

@@ -1,5 +1,6 @@
 """A reel's settings: one model for the recipe file, the flags and the flow's form."""
 
+import os
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
@@ -29,7 +30,7 @@ Mode = Annotated[Literal["repair", "enhance", "off"], _word]
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
     """A recipe file's paths start from its folder, and others from the current one."""
-    return ((info.context or Path()) / path.expanduser()).resolve()
+    return ((info.context or Path()) / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
 def _file_or_off(given: Any) -> Any:
@@ -51,12 +52,16 @@ class _Settings(BaseModel):
         if not isinstance(given, dict):
             return given
         settings = {_key(key): value for key, value in given.items()}
+        known = {name: name for name in cls.model_fields}
+        for group, field in cls.model_fields.items():
+            if isinstance(field.default, _Settings):
+                known |= {name: f"{name}' under '{group}" for name, _ in field.default}
         for key in settings.keys() - cls.model_fields.keys():
-            nearest = get_close_matches(key, cls.model_fields, 1, 0)[0]
-            raise ValueError(f"'{key}' is not a setting; the nearest is '{nearest}'")
-        return {
-            key: None if value in ("", "null", "~") else value for key, value in settings.items()
-        }
+            nearest = known[get_close_matches(key, known, 1, 0)[0]]
+            raise ValueError(f"'{key}' is not a setting here; the nearest is '{nearest}'")
+        # A blank puts a setting back to its default.
+        blank = [key for key, value in settings.items() if value in ("", "null", "~")]
+        return settings | {key: cls.model_fields[key].default for key in blank}
 
 
 def _key(typed: object) -> str:

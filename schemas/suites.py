@@ -24,8 +24,7 @@ class Check(NamedTuple):
 def _checks(layer: str, limits: Limits) -> list[Check]:
     def limit(name: str, problem: str, *, least: bool = False) -> Check:
         value = getattr(limits, name)
-        reason = f"{problem} (the recipe's limits.{name} is {value:g})"
-        return Check(name, value if least else None, None if least else value, reason, redo=False)
+        return Check(name, value if least else None, None if least else value, problem, redo=False)
 
     stored = [
         Check("missing", None, 0, "missing from the store, or unreadable"),

@@ -110,7 +110,10 @@ def verify(arguments: Namespace) -> None:
     """Check every file of a package against its checksums."""
     if problems := oldfilm.verify(arguments.package):
         print(*problems, sep="\n")
-        raise OldfilmError(f"{arguments.package} is damaged: recover it from another copy.")
+        raise OldfilmError(
+            f"{arguments.package} is not as it was archived: recover it from another copy, "
+            "or move it away and run the reel again."
+        )
     print(f"{arguments.package} is intact")
 
 

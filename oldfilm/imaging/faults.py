@@ -30,16 +30,26 @@ class Sketch(NamedTuple):
 def sketch(frame: np.ndarray, picture: Picture) -> Sketch:
     rgb = thumbnail(frame, picture, _SIDE)
     grey = luma(rgb)
-    surround = cv2.GaussianBlur(grey, (0, 0), 2)
     top, left = (max(side - _CENTRE, 0) // 2 for side in frame.shape[:2])
     return Sketch(
         rgb,
-        (grey - surround) / (np.abs(surround) + 0.1),
+        _detail(grey),
         luma(to_rgb(frame[top : top + _CENTRE, left : left + _CENTRE], picture)),
         float(grey.mean()),
         float(grey.std()),
         float(np.quantile(cv2.medianBlur(grey, 3), 0.995)),
     )
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    surround = cv2.GaussianBlur(grey, (0, 0), 2)
+    return (grey - surround) / (np.abs(surround) + 0.1)
+
+
+def patched(given: Sketch, result: Sketch, clear: np.ndarray) -> Sketch:
+    """The input with its defects filled in, or their contrast would spill into the clear parts."""
+    gain = (given.rgb[clear].sum() + 1e-3) / (abs(result.rgb[clear].sum()) + 1e-3)
+    return given._replace(detail=_detail(np.where(clear, luma(given.rgb), gain * luma(result.rgb))))
 
 
 def undamaged(defects: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import readable
-from oldfilm.media.listing import entries, suffix_of
+from oldfilm.media.listing import entries, refuse_unfinished, suffix_of
 from oldfilm.media.sequence import FORMATS
 
 _DATA = ("", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".hyspex", ".cube")
@@ -24,6 +24,12 @@ def find_cubes(path: Path) -> list[Path]:
         # Cubes often come with previews, but a stray header does not make frames a cube.
         if any(suffix_of(file) in FORMATS for file in files) and not any(map(data_files, headers)):
             headers = []
+    if headers:
+        refuse_unfinished(files)
+        kinds = {suffix_of(data) for header in headers for data in data_files(header)} - {""}
+        for file in files:
+            if suffix_of(file) in kinds and not _header_of(file):
+                raise ScanError(f"{file} has no ENVI header: supply it, or move the file away.")
     if not headers and (capture := path / "capture") in folders:
         return find_cubes(capture)  # As Specim's software saves a scan.
     return sorted(headers, key=_natural)

@@ -16,6 +16,7 @@ SOUND = {".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".flac", ".mka", ".m4
 _COMPANIONS = SOUND | {".srt", ".vtt", ".ass", ".ssa", ".stl", ".scc", ".ttml"}
 _VIDEO = {".mkv", ".mov", ".mp4", ".m4v", ".avi", ".mxf", ".mpg", ".mpeg", ".ts", ".webm", ".dv"}
 _UNREAD = {".exr": "OpenEXR", ".cin": "Cineon", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP"}
+_UNFINISHED = {".part", ".partial", ".filepart", ".crdownload", ".tmp"}
 _JUNK = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
 Numbered = list[tuple[int, Path]]
@@ -33,10 +34,10 @@ def list_reel(path: Path, *, alone: bool = False) -> Listing:
     with readable(path):
         path.stat()
     if path.is_dir():
-        # As FILM_01/FILM_01_DPX is.
-        above = _wrapping(path)
-        return _list_folder(above if above and _real(path).name.startswith(above.name) else path)
+        return _list_folder(_reel_folder(path))
     _refuse_unread([path])
+    if suffix_of(path) == ".hdr":
+        raise ScanError(f"{path} is a cube, which has no shots to restore: use `unfade` or `run`.")
     is_video = suffix_of(path) not in FORMATS
     if alone:
         return Listing(path.stem, is_video, [path], [])
@@ -69,6 +70,12 @@ def entries(folder: Path) -> tuple[list[Path], list[Path]]:
 def _entries_above(folder: Path) -> tuple[list[Path], list[Path]]:
     """The same for a folder above the scan, which its owner need not let us list."""
     return entries(folder) if os.access(folder, os.R_OK) else ([], [])
+
+
+def refuse_unfinished(files: list[Path]) -> None:
+    for path in files:
+        if suffix_of(path) in _UNFINISHED:
+            raise ScanError(f"{path} is a copy in progress: let it finish, or remove it.")
 
 
 def _refuse_unread(files: list[Path]) -> None:
@@ -136,6 +143,9 @@ def _list_folder(folder: Path) -> Listing:
     if all(len(frames) == 1 for frames in sequences):
         inside = [frames for inner in subfolders for frames in _sequences(entries(inner)[0])]
         sequences = inside or sequences
+    videos = [path for path in files if suffix_of(path) in _VIDEO]
+    if videos and all(len(frames) == 1 for frames in sequences):
+        raise ScanError(f"{folder} is a folder: give the path of a video, such as {videos[0]}.")
     if not sequences:
         _refuse_unread(files + [path for inner in subfolders for path in entries(inner)[0]])
         raise ScanError(
@@ -153,6 +163,7 @@ def _list_folder(folder: Path) -> Listing:
         files += [p for p in entries(inner)[0] if holds_frames or suffix_of(p) in _COMPANIONS]
     reel = _real(folder)
     sidecars = sorted(set(files) - set(frames)) + _named_after(reel.name, reel.parent)
+    refuse_unfinished(sidecars)
     for name, count in Counter(path.name for path in sidecars).items():
         if count > 1:
             raise ScanError(f"{folder} comes with {count} files named {name}: rename one.")
@@ -169,13 +180,24 @@ def _list_around(frame: Path) -> Listing:
         name = frame.stem if len(own) == 1 else unnumbered
         name = name or _real(frame.parent).name
         return Listing(name, False, files, _named_after(name, frame.parent))
-    return _list_folder(_wrapping(frame.parent) or frame.parent)
+    return _list_folder(_reel_folder(frame.parent))
 
 
-def _wrapping(folder: Path) -> Path | None:
-    """The folder above, if it holds this one and sound, and no other picture."""
-    above = _real(_real(folder).parent)
+def _reel_folder(folder: Path) -> Path:
+    """The folder above, if this is its only picture and named after it, as FILM_01_DPX is."""
+    own = _real(folder)
+    above = _real(own.parent)
     files, folders = _entries_above(above)
-    suffixes = {suffix_of(path) for path in files}
-    wraps_reel = len(folders) == 1 and suffixes & SOUND and not suffixes & {*_VIDEO, *FORMATS}
-    return above if wraps_reel else None
+    if any(suffix_of(path) in {*_VIDEO, *FORMATS} for path in files):
+        return folder
+    sound = [path for path in files if suffix_of(path) in SOUND]
+    if above.name and own.name.startswith(above.name):
+        beside = [path for inner in folders if inner.name != own.name for path in entries(inner)[0]]
+        has_sound = sound or any(suffix_of(path) in SOUND for path in beside)
+        return above if has_sound and not _sequences(beside) else folder
+    if len(folders) == 1 and (unclaimed := sorted({*sound} - {*_named_after(own.name, above)})):
+        raise ScanError(
+            f"{folder} lies beside {unclaimed[0].name}, which may be its sound: "
+            f"give {above} if they are one reel, or else move the sound away."
+        )
+    return folder

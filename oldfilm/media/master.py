@@ -95,10 +95,10 @@ def write_ffv1(
 
 
 def write_master(
-    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, sound: Path | None
+    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, *sounds: Path | None
 ) -> None:
-    """Write native frames as FFV1 in Matroska, with the tracks that `extract_sound` copied."""
-    write_ffv1(target, "matroska", frames, info, [sound] if sound else [])
+    """Write native frames as FFV1 in Matroska, with every track of each sound file."""
+    write_ffv1(target, "matroska", frames, info, [sound for sound in sounds if sound])
 
 
 def _as_displayed(plane: np.ndarray, header: Header) -> np.ndarray:

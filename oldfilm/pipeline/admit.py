@@ -9,7 +9,7 @@ from oldfilm.errors import OldfilmError
 from oldfilm.media.cube_scan import CubeScan
 from oldfilm.pipeline import places
 from oldfilm.pipeline.bag import is_complete
-from oldfilm.pipeline.opening import AnyScan, check_codebooks, open_any
+from oldfilm.pipeline.opening import AnyScan, check_recipe, extent, open_any
 from oldfilm.pipeline.places import Place
 from oldfilm.pipeline.source import checksum, identify, ingest_fingerprint
 from oldfilm.schemas.manifest import SCAN, Delivery, Manifest, Source
@@ -40,30 +40,35 @@ def admitted(order: Order) -> Iterator[Reel]:
     archive = places.local(order.archive)
     folder, shelf = places.work_folder(order.work) / name, Shelf(archive / name)
     for written in (folder, shelf.folder):
-        places.check_apart(written, scan.path)
+        places.check_apart(written, extent(scan))
         places.check_writable(written)
     places.check_apart(shelf.folder, folder)
     places.check_apart(folder, shelf.folder)
     _check_ours(folder)
+    for file in (*scan.sidecars, *(scan.headers if isinstance(scan, CubeScan) else ())):
+        places.check_packable(file)
+    places.check_text(scan.files[0])
     with take_lease(folder) as lease:
         reel = Reel(folder, lease)
         known, earlier = reel.get(Source), reel.get(Manifest)
-        source, archived = identify(scan, known), _provenance(shelf.latest())
+        source, archived = identify(scan, known), shelf.last_record()
         in_store = known is not None and known.identity == source.identity
-        in_archive = archived is not None and archived.source.identity == source.identity
-        # A name is in use once its scan has been ingested whole, or archived.
-        clash = (reel.length and not in_store) or (archived and not in_archive)
+        # A name is in use once its scan has been ingested whole, or archived. The rest of a
+        # stalled copy, or a sidecar that came late, does not make it another scan.
+        clash = (known and reel.length and not source.completes(known, more_frames=True)) or (
+            archived and not source.completes(archived.source, more_frames=False)
+        )
         if clash and not order.supersede:
             raise OldfilmError(
-                f"{scan.path} is not the scan that the reel {name} was made from: "
+                f"{scan.path} and its sidecars are not those that the reel {name} was made from: "
                 "give it another --name, or add --supersede to make it the next version."
             )
-        remembered = earlier if earlier and in_store else archived if in_archive else None
+        remembered = earlier or archived
         recipe = order.recipe.over(remembered.recipe if remembered else Recipe()).resolved()
         manifest = _manifest(scan, archive, recipe, remembered.codebooks if remembered else {})
         # Checked before it is remembered, so that a mistyped codebook does not stick.
         if not _holds(shelf.latest(), source, manifest, reel.get(Delivery)):
-            check_codebooks(recipe, scan.path, manifest.info)
+            check_recipe(recipe, scan.path, manifest.info)
         fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
         if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):
             reel.forget_scan()
@@ -103,10 +108,6 @@ def _check_ours(folder: Path) -> None:
         raise OldfilmError(f"{folder} holds files that are not oldfilm's: give another --work.")
 
 
-def _provenance(package: Path | None) -> Provenance | None:
-    return provenance(package) if package else None
-
-
 def shelf_of(reel: Reel) -> Shelf:
     return Shelf(reel.need(Manifest).destination / reel.name)
 
@@ -124,9 +125,8 @@ def already_archived(reel: Reel) -> Path | None:
 def _holds(
     package: Path | None, source: Source, manifest: Manifest, delivery: Delivery | None
 ) -> bool:
-    if package is None:
+    if package is None or (record := provenance(package)) is None:
         return False
-    record = provenance(package)
     origins: list[Provenance | Delivery] = [record]
     if delivery and delivery.result == record.result:
         origins.append(delivery)

@@ -28,7 +28,8 @@ def archive(reel: Reel) -> Path:
     reel.put(Delivery(**dict(record)))
     reel.report.unlink(missing_ok=True)
     latest = shelf.latest()
-    if latest and provenance(latest).result == record.result and is_complete(latest):
+    last = provenance(latest) if latest else None
+    if latest and last and last.result == record.result and is_complete(latest):
         log.info("%s: the result is the same as %s", reel.name, latest.name)
         return latest
     with shelf.publishing(record.version) as draft:

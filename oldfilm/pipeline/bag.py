@@ -39,12 +39,13 @@ def _open(package: Path) -> bagit.Bag:
 
 
 def is_complete(package: Path) -> bool:
-    """Whether every file is there at its size. This is quick, because it reads none."""
+    """Whether every listed file is there, at the right size in all. It reads none, so is quick."""
     try:
         bag = _open(package)
-        return bag.is_valid(completeness_only=True)
-    except OldfilmError:
+        sizes = [(package / name).stat().st_size for name in bag.payload_entries()]
+    except (OldfilmError, FileNotFoundError):
         return False
+    return bag.info.get("Payload-Oxum") == f"{sum(sizes)}.{len(sizes)}"
 
 
 def verify(package: Place) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from oldfilm import media
 from oldfilm.imaging.colour import add_change, to_rgb
 from oldfilm.pipeline.drafts import drafting
+from oldfilm.pipeline.opening import check_recipe, extent, open_for
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar
 from oldfilm.schemas.recipe import make_recipe
@@ -24,11 +25,9 @@ def degrade(
     fps: Fraction | float | str | None = None,
 ) -> Path:
     """Write `out` with the damage that this mode undoes. `enhance` is the paper's."""
-    opened, target, recipe = (
-        media.open_scan(local(scan)),
-        local(out),
-        make_recipe(mode=mode, fps=fps),
-    )
+    target, recipe = local(out), make_recipe(mode=mode, fps=fps)
+    opened = open_for(local(scan), target)
+    check_recipe(recipe, opened.path, opened.info)
     info = opened.info.model_copy(update={"fps": recipe.fps or opened.info.fps})
     media.check_export(target, opened, info)
     picture = info.picture
@@ -36,7 +35,7 @@ def degrade(
     rng = np.random.default_rng(seed)
     aged = age((rgb for _, rgb in again), rng, copied=recipe.mode == "enhance")
     frames = (add_change(frame, next(aged) - rgb, picture) for frame, rgb in pairs)
-    with drafting(target, opened.path) as draft:
+    with drafting(target, extent(opened)) as draft:
         sound = draft.with_name(".sound")
         carried = sound if media.extract_sound(opened, sound) else None
         media.export(draft, bar("degrade", opened.expected_frames, frames), opened, info, carried)

@@ -10,12 +10,11 @@ from typing import Literal
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
-from oldfilm.media.sequence import FORMATS
 from oldfilm.pipeline import places
 from oldfilm.pipeline.drafts import drafting
 from oldfilm.pipeline.hardware import Seat, seats
 from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.opening import check_codebooks
+from oldfilm.pipeline.opening import check_recipe, extent, open_for
 from oldfilm.pipeline.places import Place
 from oldfilm.pipeline.plan import layers, open_jobs, steps
 from oldfilm.pipeline.process import Work
@@ -47,19 +46,18 @@ def restore(
 def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[Reel]:
     """Run a recipe's stages, and give the temporary reel. `out` appears when the block ends."""
     source, target = places.local(scan), places.local(out)
-    alone = target.suffix.lower() in FORMATS  # One picture out means one picture in.
-    opened = media.open_scan(source, alone=alone)
+    opened = open_for(source, target)
     manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, manifest.delivered)
-    check_codebooks(recipe, source, opened.info)
+    check_recipe(recipe, source, opened.info)
     with (
-        drafting(target, source) as draft,
+        drafting(target, extent(opened)) as draft,
         take_lease(draft.parent / ".work" / opened.name) as lease,
     ):
         reel = Reel(lease.folder, lease)
         reel.put(manifest)
         reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
-        ingest(reel, alone)
+        ingest(reel, lambda: open_for(source, target))
         mark_cuts(reel)
         for step in steps(reel):
             process_here(open_jobs(reel, step))

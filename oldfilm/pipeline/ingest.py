@@ -1,11 +1,13 @@
 """Stream a scan into the store, in its own code values."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
 
 from oldfilm import media
 from oldfilm.errors import ScanError
 from oldfilm.media.cube_scan import CubeScan
-from oldfilm.pipeline.opening import open_any
+from oldfilm.pipeline.opening import AnyScan, open_any
 from oldfilm.pipeline.progress import bar, log
 from oldfilm.pipeline.source import checksum, ingest_fingerprint, stamp
 from oldfilm.pipeline.tiles import ingest_cubes
@@ -15,12 +17,13 @@ from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
 
-def ingest(reel: Reel, alone: bool = False) -> None:
+def ingest(reel: Reel, reopen: Callable[[], AnyScan] | None = None) -> None:
     """Write the `scan` layer, and copy the sound and sidecars, unless that is already done."""
     manifest, source = reel.need(Manifest), reel.need(Source)
     if reel.length:
         return
-    scan = open_any(manifest.scan, manifest.recipe.cubes, alone=alone)
+    reopen = reopen or partial(open_any, manifest.scan, manifest.recipe.cubes)
+    scan = reopen()
     layer = Layer.for_pictures(reel.store, SCAN, scan.expected_frames or 1, scan.info.picture)
     hashes = layer.fill(bar("ingest", scan.expected_frames, scan.frames()))
     if isinstance(scan, CubeScan):
@@ -31,7 +34,7 @@ def ingest(reel: Reel, alone: bool = False) -> None:
     sound = checksum(reel.sound).sha256 if has_sound else None
     for sidecar in scan.sidecars:
         shutil.copyfile(sidecar, reel.sidecars / sidecar.name)
-    if stamp(open_any(manifest.scan, manifest.recipe.cubes, alone=alone)) != source.stamp:
+    if stamp(reopen()) != source.stamp:
         raise ScanError(f"{scan.path} changed while it was read: let its copy finish, then rerun.")
 
     whole = Shot(start=0, stop=len(hashes))

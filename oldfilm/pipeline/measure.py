@@ -74,6 +74,7 @@ def measure_scan(reel: Reel) -> pd.DataFrame:
 
 class _Result(NamedTuple):
     sketch: Sketch
+    given: Sketch
     clear: np.ndarray
     stored: Row
 
@@ -107,21 +108,22 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
                 "non_finite": number in receipt.non_finite,
             }
             replaced, summary = step.kind.read_trace(trace)
+            made, clear = faults.sketch(frame, picture), faults.undamaged(replaced)
             return _Result(
-                faults.sketch(frame, picture), faults.undamaged(replaced), stored | summary
+                made, faults.patched(given(number), made, clear), clear, stored | summary
             )
 
         def row(number: int) -> Row:
             before = result(number - 1) if number > shot.start else None
             if (own := result(number)) is None:
                 return _MISSING
-            made, original = own.sketch, given(number)
+            made, original = own.sketch, own.given
             around = [given(n) for n in (number - 1, number + 1) if n in shot.frames]
             return own.stored | {
                 "black": faults.is_black(made, original, around),
                 "frozen": before is not None
                 and faults.is_frozen(
-                    [before.sketch, made], [around[0], original], before.clear & own.clear
+                    [before.sketch, made], [before.given, original], before.clear & own.clear
                 ),
                 "out_of_step": faults.is_out_of_step(made, original, around, own.clear),
                 "shift": faults.shift(made, original),

@@ -9,6 +9,7 @@ import numpy as np
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
+from oldfilm.media.listing import SOUND, suffix_of
 from oldfilm.pipeline.package_cubes import write_cubes
 from oldfilm.pipeline.plan import layers, steps
 from oldfilm.pipeline.progress import bar
@@ -35,21 +36,21 @@ def write_payload(reel: Reel, folder: Path) -> None:
 def _write_video(reel: Reel, folder: Path, info: ScanInfo) -> None:
     """The master, the viewing copy, and each stage's traces."""
     final = layers(reel)[-1]
-    sound = _embedded_sound(reel, info)
+    beside = (reel.sidecars / file.name for file in reel.need(Source).sidecars)
+    sounds = _embedded_sound(reel, info) + [path for path in beside if suffix_of(path) in SOUND]
     master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
-    media.write_master(master, _stored(reel, final), info, sound)
+    media.write_master(master, _stored(reel, final), info, *sounds)
 
     # The viewing copy is made from the master as it is read back, so one decode serves both.
     hashes = reel.hashes(final).values()
     decoded = _checked(master, media.read_back(master, framemd5), hashes)
-    beside = (reel.sidecars / track.name for track in info.sound if track.sidecar)
     viewing = folder / f"{reel.name}.mp4"
     media.write_viewing_copy(
-        viewing, bar("read back", reel.length, decoded), info, sound or next(beside, None)
+        viewing, bar("read back", reel.length, decoded), info, sounds[0] if sounds else None
     )
     if media.open_scan(master, alone=True).info.fps != info.fps:
         raise _unlike(master, "frame rate")
-    if sound and media.sound_digests(master) != media.sound_digests(sound):
+    if media.sound_digests(master) != [d for sound in sounds for d in media.sound_digests(sound)]:
         raise _unlike(master, "sound")
     if media.describe(viewing)["frames"] != reel.length:
         raise _unlike(viewing, "frame count")
@@ -86,11 +87,11 @@ def _unlike(file: Path, what: str) -> OldfilmError:
     )
 
 
-def _embedded_sound(reel: Reel, info: ScanInfo) -> Path | None:
+def _embedded_sound(reel: Reel, info: ScanInfo) -> list[Path]:
     if all(track.sidecar for track in info.sound):
-        return None
+        return []
     _require(reel, reel.sound, reel.receipts(SCAN)[0].sound_sha256)
-    return reel.sound
+    return [reel.sound]
 
 
 def _copy_sidecars(reel: Reel, folder: Path) -> None:

@@ -15,11 +15,21 @@ Place = str | os.PathLike[str]
 _LONGEST_NAME = 200
 """Bytes. File systems allow 255, and the package adds suffixes."""
 
+# A bag's manifest drops spaces at the end of a name, and reads %0A and %0D as line breaks.
+_UNSAFE = re.compile(r"^\.|^$|\s$|[/\\\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|%0[AaDd]")
+
 
 def local(place: Place) -> Path:
     if re.match(r"[A-Za-z][A-Za-z0-9+]+://", str(place)):
         raise OldfilmError(f"{place} is a URL, and this release works on disks: give a path.")
-    return Path(place).expanduser().absolute()
+    path = Path(os.path.expanduser(place)).absolute()  # noqa: PTH111 - pathlib raises on ~nobody
+    check_text(path)
+    return path
+
+
+def check_text(path: Path) -> None:
+    if re.search("[\\ud800-\\udfff]", str(path)):
+        raise OldfilmError(f"{os.fsencode(path)!r} has a name that is not UTF-8: rename it.")
 
 
 def work_folder(work: Place | None) -> Path:
@@ -29,14 +39,17 @@ def work_folder(work: Place | None) -> Path:
 def reel_name(name: str) -> str:
     """One spelling for a name, however its accents were typed."""
     name = unicodedata.normalize("NFC", name).strip()
-    # A bag's manifest reads %0A and %0D as line breaks.
-    unsafe = re.search(r"^\.|^$|[/\\\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|%0[AaDd]", name)
-    if unsafe or len(name.encode()) > _LONGEST_NAME:
+    if _UNSAFE.search(name) or len(name.encode()) > _LONGEST_NAME:
         raise OldfilmError(
             f"{name!r} cannot name a reel: give a --name of up to {_LONGEST_NAME} bytes, "
             "with no slash, control character or leading dot."
         )
     return name
+
+
+def check_packable(file: Path) -> None:
+    if _UNSAFE.search(file.name):
+        raise OldfilmError(f"{str(file)!r} has a name that a BagIt package cannot list: rename it.")
 
 
 def check_writable(folder: Path) -> None:

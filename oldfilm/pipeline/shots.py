@@ -34,7 +34,7 @@ def mark_cuts(reel: Reel) -> None:
     if late := [shot.start for shot in manifest.recipe.shots if shot.start >= reel.length]:
         raise OldfilmError(
             f"The recipe has a shot at frame {late[0]}, but {manifest.scan} has {reel.length} "
-            "frames, counted from 0: correct it."
+            "frames, counted from 0: correct it, or clear it with `shots: []`."
         )
     fingerprint = reel.pixels(SCAN)
     if (known is None or known.fingerprint != fingerprint) and not manifest.info.cubes:

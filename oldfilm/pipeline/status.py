@@ -46,16 +46,20 @@ def _status(reel: Reel) -> ReelStatus:
     package = already_archived(reel)
     verdicts = [] if package else [reel.get(Verdict, layer) for layer in layers(reel)]
     findings = [finding for verdict in verdicts if verdict for finding in verdict.findings]
-    planned = [jobs(reel, step) for step in steps(reel)]
+    planned, problems = [], [str(finding) for finding in findings]
+    try:
+        planned = [] if package else [jobs(reel, step) for step in steps(reel)]
+    except OldfilmError as error:  # Its codebook has gone, which must not hide the other reels.
+        problems.append(str(error))
     shots = []
     for number, shot in enumerate(shots_of(reel)):
-        undone = (
-            [] if package else [layer[number] for layer in planned if not layer[number].is_done()]
-        )
+        undone = [layer[number] for layer in planned if not layer[number].is_done()]
         reason = _reason(undone, [finding for finding in findings if finding.shot == number])
-        state = "failed" if reason else "pending" if undone else "done"
+        state = (
+            "failed" if reason else "pending" if undone or (problems and not planned) else "done"
+        )
         shots.append(ShotStatus(shot=number, state=state, reason=reason, **dict(shot)))  # type: ignore[arg-type]
-    held = "held" if findings else "unfinished"
+    held = "held" if problems else "unfinished"
     report = package / "data" / "report.html" if package else reel.report
     return ReelStatus(
         reel=reel.name,
@@ -64,7 +68,7 @@ def _status(reel: Reel) -> ReelStatus:
         store=reel.store if reel.length else None,
         package=package,
         report=report if report.exists() else None,
-        findings=[str(finding) for finding in findings],
+        findings=problems,
         shots=shots,
     )
 

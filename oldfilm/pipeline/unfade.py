@@ -17,7 +17,7 @@ from oldfilm.media.cube import create_cube, find_cubes, write_rows
 from oldfilm.media.cube_scan import CubeScan, Framed, rendering, strips
 from oldfilm.pipeline.drafts import drafting
 from oldfilm.pipeline.hardware import cores
-from oldfilm.pipeline.opening import check_codebooks
+from oldfilm.pipeline.opening import check_recipe
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar, log
 from oldfilm.schemas.provenance import NOTICE
@@ -64,7 +64,7 @@ def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
 
 def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> Path:
     info = scan.info.model_copy(update={"fps": recipe.fps})
-    check_codebooks(recipe, scan.path, info)
+    check_recipe(recipe, scan.path, info)
     stage, bands, suffix = Unfade(book, recipe.method), bands_of(book), target.suffix.lower()
     if suffix == ".hdr" and len(scan.cubes) > 1:
         raise OldfilmError(f"{target} cannot hold {len(scan.cubes)} cubes: name a folder.")

@@ -52,6 +52,9 @@ def judge(
         if result.success:
             continue
         failed = [row["frame"] for row in result.result.get("unexpected_index_list", [])]
+        if failed and hasattr(limits, check):
+            measured = table[check][table.frame.isin(failed)].max()
+            reason += f" ({measured:.3g}, where limits.{check} is {getattr(limits, check):g})"
         if check in WHOLE_REEL or not failed:
             findings.append(Finding(check=check, reason=reason))
             continue
@@ -93,7 +96,7 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
 def _hold(reel: Reel, verdict: Verdict, redo: bool) -> NoReturn:
     first, others = verdict.findings[0], len(verdict.findings) - 1
     more = f", and {others} more finding{'s' * (others > 1)}" if others else ""
-    remedy = "run it again to redo what failed" if redo else "change the recipe and run it again"
+    remedy = "run it again to redo what failed" if redo else "correct the scan or the recipe"
     raise ReelHeld(
         f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "
         f"see {reel.report}, then {remedy}."

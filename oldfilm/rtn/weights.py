@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
+from oldfilm.errors import OldfilmError
 from oldfilm.rtn import SHIPPED_WEIGHTS
 from oldfilm.rtn.network import RTN, Config
 
@@ -26,8 +27,11 @@ def read_record(path: Path = SHIPPED_WEIGHTS) -> dict[str, Any]:
 
 
 def load(path: Path = SHIPPED_WEIGHTS) -> RTN:
-    network = RTN(Config(**read_record(path)["config"]))
-    network.load_state_dict(load_file(path))
+    try:
+        network = RTN(Config(**read_record(path)["config"]))
+        network.load_state_dict(load_file(path))
+    except (SafetensorError, AttributeError, KeyError, RuntimeError) as error:
+        raise OldfilmError(f"{path} is not weights from `oldfilm train`: give those.") from error
     return network
 
 

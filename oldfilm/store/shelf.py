@@ -1,5 +1,6 @@
 """A reel's versions in the archive. They are added whole, and never changed."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -16,8 +17,14 @@ from oldfilm.store.reel import read_record
 PROVENANCE = "provenance.json"
 
 
-def provenance(package: Path) -> Provenance:
-    return read_record(package / "data" / PROVENANCE, Provenance)
+def provenance(package: Path) -> Provenance | None:
+    """None if it is lost or is no longer JSON. One from a newer oldfilm is an error."""
+    path = package / "data" / PROVENANCE
+    try:
+        json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return read_record(path, Provenance)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,11 @@ class Shelf:
 
     def latest(self) -> Path | None:
         return self.package(versions[-1]) if (versions := self.versions()) else None
+
+    def last_record(self) -> Provenance | None:
+        """Of the newest version that still has one."""
+        records = (provenance(self.package(version)) for version in reversed(self.versions()))
+        return next(filter(None, records), None)
 
     @contextmanager
     def publishing(self, version: int) -> Iterator[Path]:

@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from oldfilm.errors import OldfilmError
+
 _SIDE = 96
 
 
@@ -119,15 +121,20 @@ def _traced(outline: list[list[int]]) -> Template:
     return Template(opacity, min(max(extent / 4, 2), 100), min(extent * 1.5, 300))
 
 
+def _read_outlines(path: Path) -> list[list[list[int]]]:
+    try:
+        return [entry["xy"] for entry in json.loads(path.read_bytes()) if len(entry["xy"]) > 2]
+    except (ValueError, KeyError, TypeError) as error:
+        raise OldfilmError(f'{path} is not a JSON list of {{"xy": polygon}}: give one.') from error
+
+
 def make_templates(rng: Generator, count: int, outlines: Path | None = None) -> list[Template]:
     """`count` drawn templates, and a third as many again from a JSON list of `{"xy": polygon}`."""
     shares = np.array([kind[3] for kind in _KINDS])
     kinds = [_KINDS[k] for k in rng.choice(len(_KINDS), count, p=shares / shares.sum())]
     templates = [Template(draw(rng).astype(np.float32), low, high) for draw, low, high, _ in kinds]
     if outlines:
-        shapes = [
-            entry["xy"] for entry in json.loads(outlines.read_bytes()) if len(entry["xy"]) > 2
-        ]
+        shapes = _read_outlines(outlines)
         # Most real defects are specks a few pixels wide. The rare long ones have more to teach.
         odds = np.array([min(np.ptp(shape, axis=0).max(), 100) for shape in shapes], float)
         templates += [

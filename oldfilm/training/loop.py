@@ -15,9 +15,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from oldfilm.errors import OldfilmError
 from oldfilm.rtn import weights
-from oldfilm.rtn.network import RTN, SIZE_MULTIPLE, Config
+from oldfilm.rtn.network import RTN, Config
 from oldfilm.training.defects import make_templates
 from oldfilm.training.examples import Examples
 from oldfilm.training.footage import Footage
@@ -46,11 +45,7 @@ class Progress:
 
 def train(plan: Plan) -> Path:
     """Train on a GPU if there is one, resuming any run in `plan.out`. Returns the weights."""
-    if (
-        plan.side % SIZE_MULTIPLE
-        or min(plan.side, plan.frames, plan.batch, plan.steps, plan.checks) < 1
-    ):
-        raise OldfilmError(f"Counts must be positive, and --side a multiple of {SIZE_MULTIPLE}.")
+    plan.check()
     cv2.setNumThreads(0)  # Its threads do not survive the fork of a loader.
     torch.manual_seed(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -5,6 +5,8 @@ from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from oldfilm.errors import OldfilmError
+
 
 def _setting(parse: type, about: str, default: Any = MISSING) -> Any:
     return field(default=default, metadata={"type": parse, "help": about})
@@ -41,6 +43,14 @@ class Plan:
     @staticmethod
     def from_arguments(arguments: argparse.Namespace) -> "Plan":
         return Plan(**{setting.name: getattr(arguments, setting.name) for setting in fields(Plan)})
+
+    def check(self) -> None:
+        counts = self.steps, self.batch, self.frames, self.checks, self.rate, self.minutes or 1
+        if min(counts) <= 0 or min(self.seed, self.workers) < 0 or self.side < 32 or self.side % 8:
+            raise OldfilmError("Counts must be positive, and --side a multiple of 8 from 32 up.")
+        for path in (self.footage, self.outlines, self.start):
+            if path and not path.exists():
+                raise OldfilmError(f"There is nothing at {path}: check the path.")
 
     def command(self) -> str:
         """The command that repeats this run. Paths are cut to their names."""

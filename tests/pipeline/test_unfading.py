@@ -105,6 +105,7 @@ def test_a_recipe_gives_shots_their_own_codebook_and_the_direct_pixels(made, tmp
     assert len(read(package / "data" / "s.distance.mkv")) == 8
 
     book.unlink()
+    assert oldfilm.status(work=tmp_path / "work")[0].state == "archived"
     assert drive(order(scan, tmp_path)) == (package, [])
     oldfilm.build_codebook(tmp_path / "new", [(made / "good.png", made / "faded.png")], compact=9)
     (tmp_path / "new").rename(book)
@@ -190,6 +191,12 @@ def test_a_failed_tile_holds_the_reel_and_alone_is_redone(made, cubes, tmp_path)
     with admitted(asked) as reel:
         assert [str(job.tile) for job in tiles.open_tile_jobs(reel)] == ["cube 1, rows 24-47"]
     assert oldfilm.verify(drive(asked)[0]) == []
+
+
+def test_a_cube_without_its_header_is_not_passed_over(cubes, tmp_path):
+    (cubes / "f10.hdr").unlink()
+    with pytest.raises(OldfilmError, match=r"f10\.img has no ENVI header"):
+        drive(order(cubes, tmp_path))
 
 
 def test_another_crop_is_ingested_afresh(cubes, tmp_path):

@@ -125,5 +125,6 @@ def test_fades_intertitles_repeats_flashes_and_dirty_leader_pass(mode, tmp_path)
     repeats = [frame for frame in speckled(shot(1, 5)) for _ in range(2)]
     flash = [*shot(2)[:4], black + 1, *shot(2)[4:]]
     frames = [*fade, *[black] * 4, *speckled([black] * 5), *[title] * 6, *repeats, *flash]
+    frames += speckled([shot(3)[0]] * 6)  # A freeze frame: nothing moves but its dirt.
     package, _ = drive(order(make_scan(tmp_path / "odd.mkv", frames), tmp_path, mode=mode))
     assert oldfilm.inspect(package / "data" / "odd.mkv")["frames"] == len(frames)

@@ -30,6 +30,7 @@ def test_a_recipe_reads_the_same_however_it_is_saved(tmp_path, typed):
         (b"mdoe: off", "the nearest is 'mode'"),
         (b"limits:\n  chnage: 1", "the nearest is 'change'"),
         (b"mode: off\nMode: repair", "'mode' is set twice"),
+        (b"sound_overrun: 3", "'sound_overrun' under 'limits'"),
         (b"mode: fix", "'repair', 'enhance' or 'off'"),
         (b"fps: fast", "not a frame rate"),
         (b"mode = off", "lines such as"),
@@ -51,6 +52,12 @@ def test_the_documented_recipes_are_valid(tmp_path):
     books = read_recipe(tmp_path / "r.yaml").codebooks
     assert books == [tmp_path / "pink.codebook", tmp_path / "night.codebook"]
     assert read_recipe(root / "deployments" / "recipes" / "silent.yaml").at(3)["mode"] == "off"
+
+
+def test_a_blank_setting_returns_to_its_default(tmp_path):
+    (tmp_path / "r.yaml").write_text("fps:\ncodebook:\nshots:\n")
+    earlier = Recipe(fps=18, codebook="b", shots=[{"start": 0, "stop": 1}]).resolved()
+    assert read_recipe(tmp_path / "r.yaml").over(earlier) == Recipe()
 
 
 def test_only_stated_settings_replace_remembered_ones():
