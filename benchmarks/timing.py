@@ -2,12 +2,9 @@
 
 import subprocess
 import sys
-import time
 import timeit
-from contextlib import suppress
 from typing import NamedTuple
 
-import psutil
 import torch
 
 
@@ -27,14 +24,13 @@ def core_gflops() -> float:
 
 
 def oldfilm(*words: object) -> Cost:
-    command, peak = [sys.executable, "-m", "oldfilm", *map(str, words)], 0
-    start = time.perf_counter()
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, *(member.memory_info().rss for member in family))
-        time.sleep(0.03)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, peak)
+    """A small launcher measures it, because a child inherits its parent's peak memory."""
+    launcher = (
+        "import resource, subprocess, sys, time\n"
+        "start = time.perf_counter()\n"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", launcher, sys.executable, "-m", "oldfilm", *map(str, words)]
+    seconds, kilobytes = subprocess.check_output(command).split()
+    return Cost(float(seconds), 1024 * int(kilobytes))

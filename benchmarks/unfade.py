@@ -33,6 +33,10 @@ def save_cube(header: Path, rgb: np.ndarray) -> Path:
     return header
 
 
+def workers_here() -> list[psutil.Process]:
+    return [child for child in psutil.Process().children() if "spawn_main" in str(child.cmdline())]
+
+
 def time_tiles(cube: Path, book: Path, folder: Path) -> None:
     from prefect import flow
 
@@ -57,7 +61,7 @@ def time_tiles(cube: Path, book: Path, folder: Path) -> None:
                 workers.process(jobs)
                 seconds[count].append(time.perf_counter() - start)
             one, two = (min(seconds[count][1:]) for count in (1, 2))
-            statuses = [Path(f"/proc/{child.pid}/status") for child in psutil.Process().children()]
+            statuses = [Path(f"/proc/{child.pid}/status") for child in workers_here()]
             peak = max(int(s.read_text().split("VmHWM:")[1].split()[0]) for s in statuses) / 1e6
             print(
                 f"tiles: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x; {peak:.2f} GB"

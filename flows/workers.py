@@ -26,8 +26,10 @@ from oldfilm.tasks.job import PROGRESS_TOPIC, process
 _DASK = {
     # Otherwise a shot that kills its worker is tried on every other one.
     "distributed.scheduler.allowed-failures": 0,
-    # Trimming after every frame's buffers are freed costs more than it saves.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # Keep freed buffers for the next frame. Faulting in new pages took a quarter of the time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2_000_000_000,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
     "distributed.worker.profile.enabled": False,
     "logging": {"distributed": "critical"},
 }

@@ -1,7 +1,11 @@
 """Run the network over a shot of any length and size, in bounded memory."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -41,7 +45,7 @@ def predict(network: RTN, frames: Sequence[np.ndarray], enhance: bool) -> Iterat
     """One prediction for each of a shot's float32 RGB frames `(y, x, 3)`, which are read once each.
 
     The forward state runs through the whole shot. The backward state starts afresh a little
-    beyond each window, so that only one window's features are ever held.
+    beyond each window, so that at most two windows' features are ever held.
     """
     device, length = network.stem.weight.device, len(frames)
     mode = torch.tensor([float(enhance)], device=device)
@@ -62,22 +66,52 @@ def predict(network: RTN, frames: Sequence[np.ndarray], enhance: bool) -> Iterat
         pair = torch.stack([tensor for tensor, _ in others])
         return network.encode(frame[None], pair[None], flows[None], mode)
 
-    held, done, onward = [encode(0)], 0, None
+    load(0)
     window = int(np.clip(_WINDOW_PIXELS // (size[0] * size[1]), *_WINDOW_FRAMES))
-    while done < length:
-        stop = min(done + window + _LOOK_AHEAD, length)
-        held += [encode(index) for index in range(done + len(held), stop)]
-        backward: list[Tensor] = []
-        for encoded in reversed(held):
-            state = backward[-1] if backward else None
-            backward.append(network.backward(encoded.features, state, encoded.flows[:, 1]))
-        for _ in range(len(held) if stop == length else window):
-            encoded = held.pop(0)
-            onward = network.onward(encoded.features, onward, encoded.flows[:, 0])
-            change, logit = (
-                x[0, :, : size[0], : size[1]]
-                for x in network.decode(encoded, onward, backward.pop())
-            )
-            change = change.permute(1, 2, 0).contiguous()
-            yield Prediction(change.cpu().numpy(), logit[0].sigmoid().cpu().numpy())
-            done += 1
+    held: list[Encoded] = []
+    done, onward = 0, None
+    with _encoder(encode, length, window) as encodings:
+        while done < length:
+            stop = min(done + window + _LOOK_AHEAD, length)
+            held += islice(encodings, stop - done - len(held))
+            backward: list[Tensor] = []
+            for encoded in reversed(held):
+                state = backward[-1] if backward else None
+                backward.append(network.backward(encoded.features, state, encoded.flows[:, 1]))
+            for _ in range(len(held) if stop == length else window):
+                encoded = held.pop(0)
+                onward = network.onward(encoded.features, onward, encoded.flows[:, 0])
+                maps = network.decode(encoded, onward, backward.pop())
+                change, logit = (x[0, :, : size[0], : size[1]] for x in maps)
+                change = change.permute(1, 2, 0).contiguous()
+                yield Prediction(change.cpu().numpy(), logit[0].sigmoid().cpu().numpy())
+                done += 1
+
+
+@contextmanager
+def _encoder(
+    encode: Callable[[int], Encoded], length: int, window: int
+) -> Iterator[Iterator[Encoded]]:
+    """Each frame's encoding in turn. Small ones are made a window ahead, on half of the threads.
+
+    A small frame's operations are too brief to share out between threads.
+    """
+    threads = torch.get_num_threads()
+    if threads == 1 or window < _WINDOW_FRAMES[1] // 2:
+        yield map(encode, range(length))
+        return
+    pool = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads // 2,))
+
+    def ahead() -> Iterator[Encoded]:
+        jobs = (pool.submit(encode, index) for index in range(length))
+        queue = deque(islice(jobs, window))
+        while queue:
+            queue.extend(islice(jobs, 1))
+            yield queue.popleft().result()
+
+    torch.set_num_threads(threads // 2)
+    try:
+        yield ahead()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

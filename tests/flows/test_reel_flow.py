@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import oldfilm
+from oldfilm.flows.server import embedded_server
 from oldfilm.training.fading import fade
 from reels import as_cube, make_scan, read, save_cube, shot, speckled
 
@@ -150,3 +151,11 @@ def test_the_codebook_flow_and_tiles_on_workers(tmp_path):
     result = tmp_path / "archive/faded/v1/data/cubes/faded.png"
     scores = [oldfilm.evaluate(x, tmp_path / "good.hdr") for x in (result, tmp_path / "faded.hdr")]
     assert scores[0]["dE"] < 0.3 * scores[1]["dE"]
+
+
+def test_an_idle_server_leaves_the_cores_to_the_shots():
+    with embedded_server(Path(os.environ["PREFECT_HOME"])) as (_, wait):
+        wait()
+        [server] = [c for c in psutil.Process().children() if "flows.server" in str(c.cmdline())]
+        assert min(server.cpu_percent(0.5) for _ in range(4)) < 30
+    assert not server.is_running()

@@ -71,12 +71,12 @@ def test_the_recurrence_carries_distant_frames_both_ways(network, altered, watch
     assert (list(predict(network, frames, enhance=True))[watched].change != before).any()
 
 
-def test_only_a_window_of_features_is_held(network):
+def test_only_two_windows_of_features_are_held(network):
     alive, most = weakref.WeakSet(), 0
     network.encoder.register_forward_hook(lambda _, __, features: alive.add(features))
-    for _ in predict(network, shot(2, 60, 32, 32), enhance=False):
+    for _ in predict(network, shot(2, 100, 32, 32), enhance=False):
         most = max(most, len(alive))
-    assert 0 < most <= 20
+    assert 0 < most <= 36
 
 
 def test_the_shipped_weights_say_how_they_were_made():
