@@ -53,10 +53,13 @@ class Tile(Record):
     frame: int
     top: int
     bottom: int
+    strip: int
+    """The rows that are held in memory at once."""
 
     @property
-    def rows(self) -> slice:
-        return slice(self.top, self.bottom)
+    def strips(self) -> list[slice]:
+        tops = range(self.top, self.bottom, self.strip)
+        return [slice(top, min(top + self.strip, self.bottom)) for top in tops]
 
     @property
     def key(self) -> str:
@@ -146,7 +149,8 @@ class Receipt(Record):
 
 class TileReceipt(Record):
     fingerprint: str
-    sha256: str
+    hashes: tuple[str, ...]
+    """SHA-256 of each of the tile's strips."""
 
 
 class Failure(Record):

@@ -35,9 +35,9 @@ def write_cubes(reel: Reel, folder: Path) -> None:
         header, image = folder / f"{name}.hdr", folder / f"{name}.png"
         create_cube(header, (*picture.shape[:2], len(bands)), bands, NOTICE)
         intact = True
-        for tile, values in read_cube(reel, layer, frame):
-            write_rows(header, tile.top, values)
-            intact &= np.array_equal(open_raw(header)[tile.rows], values, equal_nan=True)
+        for rows, values in read_cube(reel, layer, frame):
+            write_rows(header, rows.start, values)
+            intact &= np.array_equal(open_raw(header)[rows], values, equal_nan=True)
         png.write(image, Layer(reel.store, final).read(frame), picture, None)
         if (
             not intact

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -20,15 +22,19 @@ from oldfilm.store.reel import Reel
 
 SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE = "scan_cube", "unfaded_cube", "tile_distance"
 
-_TILE_BYTES = 80_000_000
+_STRIP_BYTES = 50_000_000
+_STRIPS = 7
+"""To a tile, at most. A task of less than a second would be mostly Prefect's overhead."""
 
 
 def tiles(info: ScanInfo, frame: int) -> list[Tile]:
-    """Strips as wide as the cube, with all its bands."""
+    """Bands of rows of about equal height, as wide as the cube and with all its wavelengths."""
     assert info.cubes
     height, chunk = info.picture.height, 4 * CHUNK_ROWS * info.picture.width
-    rows = CHUNK_ROWS * max(_TILE_BYTES // (chunk * len(info.cubes.wavelengths)), 1)
-    return [Tile(frame=frame, top=y, bottom=min(y + rows, height)) for y in range(0, height, rows)]
+    strip = CHUNK_ROWS * max(_STRIP_BYTES // (chunk * len(info.cubes.wavelengths)), 1)
+    chunks, count = -(-height // CHUNK_ROWS), -(-height // (strip * _STRIPS))
+    edges = (min(chunks * n // count * CHUNK_ROWS, height) for n in range(count + 1))
+    return [Tile(frame=frame, top=a, bottom=b, strip=strip) for a, b in pairwise(edges)]
 
 
 def ingest_cubes(reel: Reel, scan: CubeScan) -> None:
@@ -37,28 +43,30 @@ def ingest_cubes(reel: Reel, scan: CubeScan) -> None:
     layer = cube_layer(reel.store, SCAN_CUBE, shape, "band", scan.wavelengths)
     for frame, cube in enumerate(scan.cubes):
         for tile in tiles(info, frame):
-            sha256 = layer.write(frame, np.ascontiguousarray(cube[tile.rows]), tile.rows)
-            layer.sync([frame], tile.rows)
-            reel.put(TileReceipt(fingerprint="", sha256=sha256), SCAN_CUBE, tile)
+            hashes = (layer.write(frame, np.ascontiguousarray(cube[r]), r) for r in tile.strips)
+            receipt = TileReceipt(fingerprint="", hashes=tuple(hashes))
+            layer.sync([frame], slice(tile.top, tile.bottom))
+            reel.put(receipt, SCAN_CUBE, tile)
 
 
-def read_cube(reel: Reel, layer: str, frame: int) -> Iterator[tuple[Tile, np.ndarray]]:
-    """A frame's tiles, each checked against its receipt. A bad one loses it, and so is redone."""
+def read_cube(reel: Reel, layer: str, frame: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """A frame's strips, checked against their receipts. A bad tile loses its own, and is redone."""
     for tile in tiles(reel.need(Manifest).info, frame):
         receipt = reel.get(TileReceipt, layer, tile)
-        try:
-            values = Layer(reel.store, layer).read(frame, tile.rows)
-            if receipt is None or frame_hash(values) != receipt.sha256:
-                raise FrameLost(f"{tile} of {layer} in {reel.store} is damaged: run it again.")
-        except FrameLost:
-            reel.drop(TileReceipt, layer, tile)
-            raise
-        yield tile, values
+        for index, rows in enumerate(tile.strips):
+            try:
+                values = Layer(reel.store, layer).read(frame, rows)
+                if receipt is None or frame_hash(values) != receipt.hashes[index]:
+                    raise FrameLost(f"{tile} of {layer} in {reel.store} is damaged: run it again.")
+            except FrameLost:
+                reel.drop(TileReceipt, layer, tile)
+                raise
+            yield rows, values
 
 
 def cube_hashes(reel: Reel, layer: str, info: ScanInfo, frame: int) -> list[str | None]:
     receipts = (reel.get(TileReceipt, layer, tile) for tile in tiles(info, frame))
-    return [receipt.sha256 if receipt else None for receipt in receipts]
+    return [digest(receipt.hashes) if receipt else None for receipt in receipts]
 
 
 def unfaded_bands(manifest: Manifest) -> np.ndarray:
@@ -88,27 +96,24 @@ class TileJob:
 
     @property
     def memory(self) -> int:
-        return 5 * _TILE_BYTES
+        return 5 * _STRIP_BYTES
 
     def run(self, device: str, tick: Callable[[], object]) -> None:
-        reel, frame, rows = self.reel, self.tile.frame, self.tile.rows
+        reel, frame, whole = self.reel, self.tile.frame, slice(self.tile.top, self.tile.bottom)
         source, target, traces = (
             Layer(reel.store, name) for name in (SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE)
         )
-        result = unfade_rows(
-            lambda wide: source.read(frame, wide),
-            rows,
-            self.picture.height,
-            self.stage,
-            np.array(self.given),
-            np.array(self.wanted),
-        )
-        reel.check_lease()
-        sha256 = target.write(frame, np.ascontiguousarray(result.values), rows)
-        traces.write(frame, result.trace, rows)
-        target.sync([frame], rows)
-        traces.sync([frame], rows)
-        reel.put(TileReceipt(fingerprint=self.fingerprint, sha256=sha256), UNFADED_CUBE, self.tile)
+        height, bands = self.picture.height, (np.array(self.given), np.array(self.wanted))
+        hashes = []
+        for rows in self.tile.strips:
+            result = unfade_rows(partial(source.read, frame), rows, height, self.stage, *bands)
+            reel.check_lease()
+            hashes.append(target.write(frame, np.ascontiguousarray(result.values), rows))
+            traces.write(frame, result.trace, rows)
+        target.sync([frame], whole)
+        traces.sync([frame], whole)
+        receipt = TileReceipt(fingerprint=self.fingerprint, hashes=tuple(hashes))
+        reel.put(receipt, UNFADED_CUBE, self.tile)
         tick()
 
     def fail(self, reason: str) -> None:

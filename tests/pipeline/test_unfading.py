@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,8 +18,9 @@ from oldfilm.media import cube_scan
 from oldfilm.media.cube import open_cube
 from oldfilm.pipeline import tiles
 from oldfilm.pipeline.admit import admitted
+from oldfilm.schemas.scan import CubeInfo, ScanInfo
 from oldfilm.training.fading import fade
-from reels import BANDS, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
+from reels import BANDS, RGB10, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
 
 SIZE = 120, 160
 
@@ -48,7 +50,8 @@ def made(tmp_path_factory):
 @pytest.fixture
 def cubes(tmp_path, monkeypatch):
     """A folder of two faded cubes, each of five tiles."""
-    monkeypatch.setattr(tiles, "_TILE_BYTES", 24 * SIZE[1] * len(BANDS) * 4)
+    monkeypatch.setattr(tiles, "_STRIP_BYTES", 8 * SIZE[1] * len(BANDS) * 4)
+    monkeypatch.setattr(tiles, "_STRIPS", 3)
     for number, frame in enumerate(scene(0, 2), 9):
         save_cube(tmp_path / "roll" / f"f{number}.hdr", as_cube(fade(frame)))
     return tmp_path / "roll"
@@ -197,6 +200,18 @@ def test_a_cube_without_its_header_is_not_passed_over(cubes, tmp_path):
     (cubes / "f10.hdr").unlink()
     with pytest.raises(OldfilmError, match=r"f10\.img has no ENVI header"):
         drive(order(cubes, tmp_path))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tiles_cover_each_row_once_and_share_no_chunk(seed):
+    height, width, bands = np.random.default_rng(seed).integers(1, (5000, 5000, 900)).tolist()
+    cubes = CubeInfo(names=("a",), wavelengths=tuple(range(bands)))
+    info = ScanInfo(
+        kind="sequence", picture=replace(RGB10, height=height, width=width), cubes=cubes
+    )
+    strips = [rows for tile in tiles.tiles(info, 0) for rows in tile.strips]
+    assert [y for rows in strips for y in range(rows.start, rows.stop)] == list(range(height))
+    assert all(rows.start % tiles.CHUNK_ROWS == 0 for rows in strips)
 
 
 def test_another_crop_is_ingested_afresh(cubes, tmp_path):
