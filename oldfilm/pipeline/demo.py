@@ -16,21 +16,24 @@ from oldfilm.training.fading import fade
 from oldfilm.training.scenery import town
 
 _PICTURE = Picture(320, 240, "rgb", 10, "gbrp10le")
+_MODERATE_WEAR = 6
+"""A seed."""
 
 
 def make_demo_reel(folder: Path) -> tuple[Path, Recipe]:
     """Two damaged, faded shots and a codebook for them in `folder`, unless they are there."""
     scan, book, rng = folder / "demo.mkv", folder / "demo.codebook", np.random.default_rng(4)
     height, width, _ = _PICTURE.shape
+    shots = [town(rng, 14, height, width) for _ in range(2)]
     if not scan.exists():
-        faded = [fade(frame) for _ in range(2) for frame in town(rng, 14, height, width)]
-        frames = (np.rint(f * 1023).astype(np.uint16) for f in age(faded, rng, copied=False))
+        faded = (fade(frame) for shot in shots for frame in shot)
+        aged = age(faded, np.random.default_rng(_MODERATE_WEAR), copied=False)
         with drafting(scan) as draft:
             info = ScanInfo(kind="video", picture=_PICTURE, fps=Fraction(18))
-            media.write_master(draft, frames, info, None)
+            media.write_master(draft, (np.rint(f * 1023).astype(np.uint16) for f in aged), info)
     if not book.exists():
-        # A frame of another street survives in a good print.
-        [good] = town(np.random.default_rng(5), 1, height, width)
+        # The first frame of each shot survives in a good print.
+        pairs = [(Capture("good", s[0]), Capture("faded", fade(s[0]))) for s in shots]
         with drafting(book) as draft:
-            build([(Capture("good", good), Capture("faded", fade(good)))]).save(draft)
+            build(pairs).save(draft)
     return scan, Recipe(codebook=book)

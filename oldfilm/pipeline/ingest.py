@@ -47,7 +47,4 @@ def ingest(reel: Reel, reopen: Callable[[], AnyScan] | None = None) -> None:
         sound_sha256=sound,
     )
     reel.put(receipt, SCAN, whole)
-    picture = scan.info.picture
-    log.info(
-        "%s: ingested %d frames of %dx%d", reel.name, whole.stop, picture.width, picture.height
-    )
+    log.info("%s: ingested %s", reel.name, whole)
