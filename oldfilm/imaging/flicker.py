@@ -124,6 +124,7 @@ def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
     gain = gain.astype(np.float32)
     field = cv2.resize(_surfaces(48, 48) @ gain[:-1], frame.shape[1::-1])
     field = np.exp(field + gain[-1] * _tone(luma(frame)))
-    field = cv2.cvtColor(field - 1, cv2.COLOR_GRAY2RGB)
     # A burnt-out sky did not flicker, and would start to if it were dimmed with the rest.
-    return frame + frame * field * ((1 - frame) / _SHOULDER).clip(0, 1)
+    dimmest = np.minimum(np.minimum(frame[..., 0], frame[..., 1]), frame[..., 2])
+    field = 1 + (field - 1) * ((1 - dimmest) / _SHOULDER).clip(0, 1)
+    return frame * cv2.cvtColor(field, cv2.COLOR_GRAY2RGB)

@@ -30,3 +30,9 @@ def test_flicker_goes_and_the_true_exposure_stays(name, seed):
     flickering = truth + np.random.default_rng(seed).normal(0, 0.06, len(truth))
     after, before = (np.exp(x) - np.exp(truth) for x in (corrected(flickering), flickering))
     assert np.linalg.norm(after) < 0.75 * np.linalg.norm(before)
+
+
+def test_a_gain_keeps_the_tint_and_spares_pure_white():
+    frame = np.float32([[[0.2, 0.3, 0.4], [0.8, 0.9, 1], [1, 1, 1]]])
+    gains = flicker.apply_gain(frame, np.log(0.8) * np.eye(flicker.TERMS)[0]) / frame
+    np.testing.assert_allclose(gains[0], [[0.8] * 3, [0.8] * 3, [1] * 3], rtol=1e-5)
