@@ -112,7 +112,7 @@ class Manifest(Record):
 
     @property
     def delivered(self) -> ScanInfo:
-        return self.info.model_copy(update={"fps": self.recipe.fps or self.info.fps})
+        return self.info.at_rate(self.recipe.fps)
 
 
 class Delivery(Record):

@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
 
@@ -78,3 +78,7 @@ class ScanInfo(BaseModel):
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
     cubes: CubeInfo | None = None
+
+    def at_rate(self, fps: Fraction | None) -> Self:
+        """With the operator's frame rate in place of the scan's own, if there is one."""
+        return self.model_copy(update={"fps": fps or self.fps})

@@ -28,7 +28,7 @@ def degrade(
     target, recipe = local(out), make_recipe(mode=mode, fps=fps)
     opened = open_for(local(scan), target)
     check_recipe(recipe, opened.path, opened.info)
-    info = opened.info.model_copy(update={"fps": recipe.fps or opened.info.fps})
+    info = opened.info.at_rate(recipe.fps)
     media.check_export(target, opened, info)
     picture = info.picture
     pairs, again = tee((frame, to_rgb(frame, picture)) for frame in opened.frames())

@@ -19,9 +19,9 @@ from oldfilm.store.reel import Reel
 
 def ingest(reel: Reel, reopen: Callable[[], AnyScan] | None = None) -> None:
     """Write the `scan` layer, and copy the sound and sidecars, unless that is already done."""
-    manifest, source = reel.need(Manifest), reel.need(Source)
     if reel.length:
         return
+    manifest, source = reel.need(Manifest), reel.need(Source)
     reopen = reopen or partial(open_any, manifest.scan, manifest.recipe.cubes)
     scan = reopen()
     layer = Layer.for_pictures(reel.store, SCAN, scan.expected_frames or 1, scan.info.picture)

@@ -1,4 +1,4 @@
-"""Opening a film or cubes, and the codebooks that a recipe names for them."""
+"""Opening a film or cubes, and checking that a recipe can be applied to them."""
 
 from pathlib import Path
 

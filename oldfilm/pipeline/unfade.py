@@ -63,7 +63,7 @@ def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
 
 
 def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> Path:
-    info = scan.info.model_copy(update={"fps": recipe.fps})
+    info = scan.info.at_rate(recipe.fps)
     check_recipe(recipe, scan.path, info)
     stage, bands, suffix = Unfade(book, recipe.method), bands_of(book), target.suffix.lower()
     if suffix == ".hdr" and len(scan.cubes) > 1:
