@@ -30,7 +30,9 @@ class Picture:
     """FFmpeg's name (bt709, smpte170m, bt2020nc...), as are `primaries` and `transfer`."""
     primaries: str = "unspecified"
     transfer: str = "unspecified"
-    """Also `printing-density` or `logarithmic`, from a DPX header."""
+    """Also `printing-density` or `logarithmic`, from a DPX or Cineon header."""
+    floating: bool = False
+    """Samples are 16 or 32-bit floats of linear light: 1 is white, and any value may occur."""
 
     def as_mask(self) -> "Picture":
         """The same size, in 8-bit grey."""
@@ -49,5 +51,12 @@ class Picture:
         return self.height, self.width, self.channels
 
     @property
+    def peak(self) -> int:
+        """The code value of full-range white."""
+        return 1 if self.floating else 2**self.bit_depth - 1
+
+    @property
     def dtype(self) -> np.dtype:
+        if self.floating:
+            return np.dtype(f"<f{self.bit_depth // 8}")
         return np.dtype("u1" if self.bit_depth <= 8 else "<u2")

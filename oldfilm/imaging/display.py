@@ -1,0 +1,43 @@
+"""Log and linear scans as a screen should show them. Nothing archival passes through here."""
+
+import numpy as np
+
+from oldfilm.imaging.picture import Picture
+
+_DENSITIES = ("printing-density", "logarithmic")
+# The decades of light that the log curves of ITU-T H.273 span.
+_DECADES = {"log100": 2.0, "log316": 2.5}
+# Kodak's Cineon convention: 10-bit codes of 0.002 density, on a negative of gamma 0.6.
+_BLACK, _WHITE, _CODES_A_DECADE = 95, 685, 300
+_KNEE = 0.6
+"""Light above this is rolled off, so that highlights past white keep their detail."""
+
+
+def is_display_ready(picture: Picture) -> bool:
+    """Integer scans tagged linear count as ready: scanners and FFmpeg write that tag by default."""
+    return not picture.floating and picture.transfer not in (*_DENSITIES, *_DECADES)
+
+
+def for_display(rgb: np.ndarray, picture: Picture) -> np.ndarray:
+    """Working RGB of any shape, as `colour.to_rgb` gives it, as float32 from 0 to 1 for a screen.
+
+    Log and floating-point scans get the sRGB curve, and others are only clipped. Each sample is
+    mapped on its own, and NaN is shown as black.
+    """
+    values = np.nan_to_num(np.asarray(rgb, np.float32))
+    if is_display_ready(picture):
+        return values.clip(0, 1)
+    if picture.transfer in _DECADES:
+        light = 10 ** (_DECADES[picture.transfer] * (values.clip(0, 1) - 1))
+    elif picture.transfer in _DENSITIES:
+        black = 10 ** ((_BLACK - _WHITE) / _CODES_A_DECADE)
+        exposure = 10 ** ((1023 * values.clip(0, 1) - _WHITE) / _CODES_A_DECADE)
+        light = _rolled_off((exposure - black) / (1 - black))
+    else:
+        light = _rolled_off(values)
+    return np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+def _rolled_off(light: np.ndarray) -> np.ndarray:
+    excess = (light - _KNEE).clip(0)
+    return light.clip(0, _KNEE) + (1 - _KNEE) * (excess / (excess + 1 - _KNEE))
