@@ -6,6 +6,9 @@ Equation numbers are those of the paper on unfading by vector quantization.
 import cv2
 import numpy as np
 from skimage.color import deltaE_ciede2000, rgb2lab
+from skimage.metrics import structural_similarity
+
+SSIM_WINDOW = 11
 
 
 def delta_e(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -22,6 +25,27 @@ def psnr(picture: np.ndarray, reference: np.ndarray) -> float:
     """Equation 7, in dB, with a peak of 1. Infinite for equal pictures."""
     error = np.mean(np.square(picture - reference), dtype=float)
     return float(-10 * np.log10(error)) if error else float("inf")
+
+
+def ssim(picture: np.ndarray, reference: np.ndarray) -> float:
+    """Wang et al. (2004) with their Gaussian window, over red, green and blue. NaN if too small."""
+    if min(picture.shape[:2]) < SSIM_WINDOW:
+        return float("nan")
+    window = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
+    return float(structural_similarity(picture, reference, data_range=1, channel_axis=-1, **window))
+
+
+def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """Heusel et al. (2017), between Gaussians fitted to two sets of features `(sample, feature)`.
+
+    Where the covariances are A'A and B'B, the trace of the root of their product is the sum of the
+    singular values of AB'. That is exact, and quick, with fewer samples than features.
+    """
+    sets = [np.asarray(features, float) for features in (first, second)]
+    a, b = (np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), mode="r") for x in sets)
+    shift = sets[0].mean(0) - sets[1].mean(0)
+    spread = np.vdot(a, a) + np.vdot(b, b) - 2 * np.linalg.svdvals(np.inner(a, b)).sum()
+    return max(float(shift @ shift + spread), 0.0)
 
 
 def colour_map(differences: np.ndarray, top: float = 60) -> np.ndarray:

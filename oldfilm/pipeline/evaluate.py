@@ -1,6 +1,10 @@
-"""Score a result against a reference."""
+"""Score a result, against a reference or by itself."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import zip_longest
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,46 +12,77 @@ import numpy as np
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging import metrics
 from oldfilm.imaging.colour import to_rgb
+from oldfilm.media.cube_scan import CubeScan
 from oldfilm.pipeline.drafts import drafting
-from oldfilm.pipeline.opening import open_any
+from oldfilm.pipeline.opening import AnyScan, open_any
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar
+from oldfilm.pipeline.scorecard import Scorecard
+from oldfilm.pipeline.shots import find_shots
 from oldfilm.schemas.recipe import CubeSettings
 
 
-def evaluate(result: Place, reference: Place, out: Place | None = None) -> dict[str, float | None]:
-    """The paper's dE, CIEDE2000 and PSNR over all frames. PSNR is None where nothing differs.
+def evaluate(
+    result: Place,
+    reference: Place | None = None,
+    out: Place | None = None,
+    *,
+    sample: int = 8,
+    fetch: bool = False,
+) -> dict[str, Any]:
+    """E_warp, NIQE and BRISQUE; with a reference also dE, CIEDE2000, PSNR, SSIM, LPIPS and FID.
 
-    Cubes are compared as sRGB under D65. The new folder `out` gets the colour map of dE and the
-    histograms, for the frame that differs most.
+    A metric that cannot be had is None, and `unavailable` maps it to a sentence on how to get it.
+    PSNR is also None where nothing differs. E_warp follows the DIS flow of the reference if there
+    is one, within shots. LPIPS, NIQE and BRISQUE see `sample` evenly spaced frames, or all if it
+    is 0. Missing weights are downloaded only with `fetch`. Cubes are scored as sRGB under D65.
+
+    The new folder `out` gets the histograms and the colour map of dE, for the frame that differs
+    most. With no reference it gets the first frame's histograms.
     """
-    scans = [open_any(local(place), CubeSettings(), alone=True) for place in (result, reference)]
+    if sample < 0:
+        raise OldfilmError(f"--sample is {sample}: give a number of frames, or 0 for all of them.")
+    places = [result] if reference is None else [result, reference]
+    scans = [open_any(local(place), CubeSettings(), alone=True) for place in places]
+    if len({scan.info.picture.shape[:2] for scan in scans}) > 1:
+        raise _unlike(scans, "size")
+    with drafting(local(out), *(scan.path for scan in scans)) if out else nullcontext() as folder:
+        card = Scorecard(_shots(scans[-1]), reference is not None, sample, fetch)
+        worst: tuple[float, Sequence[np.ndarray]] = -1.0, ()
+        for pictures in bar("evaluate", scans[0].expected_frames, _side_by_side(scans)):
+            distance = card.add(pictures).get("dE", 0)
+            worst = max(worst, (distance, pictures), key=lambda entry: entry[0])
+        if folder:
+            _draw(folder, worst[1])
+        return card.totals()
+
+
+def _unlike(scans: list[AnyScan], how: str) -> OldfilmError:
+    result, reference = (scan.path for scan in scans)
+    return OldfilmError(f"{result} and {reference} differ in {how}: give two of the same.")
+
+
+def _shots(scan: AnyScan) -> list[range]:
+    if isinstance(scan, CubeScan):  # Each stands alone.
+        return [range(number, number + 1) for number in range(len(scan.cubes))]
+    if scan.info.kind == "sequence" and len(scan.files) == 1:
+        return [range(1)]
+    return [range(shot.start, shot.stop) for shot in find_shots(scan.path)]
+
+
+def _side_by_side(scans: list[AnyScan]) -> Iterator[list[np.ndarray]]:
     pictures = [scan.info.picture for scan in scans]
-    if pictures[0].shape[:2] != pictures[1].shape[:2]:
-        raise OldfilmError(f"{result} and {reference} differ in size: give two of the same.")
-    rows, worst = [], (-1.0, np.empty(0), np.empty(0))
-    pairs = zip_longest(*(scan.frames() for scan in scans))
-    for pair in bar("evaluate", scans[0].expected_frames, pairs):
-        if any(frame is None for frame in pair):
-            raise OldfilmError(f"{result} and {reference} differ in length: give two of the same.")
-        a, b = (to_rgb(*each).clip(0, 1) for each in zip(pair, pictures, strict=True))
-        distance = float(metrics.delta_e(a, b).mean())
-        rows.append((distance, metrics.ciede2000(a, b).mean(), 10 ** (-metrics.psnr(a, b) / 10)))
-        worst = max(worst, (distance, a, b), key=lambda entry: entry[0])
-    if out:
-        _, a, b = worst
-        with drafting(local(out), *(scan.path for scan in scans)) as folder:
-            folder.mkdir()
-            for name, picture in {
-                "difference.png": metrics.colour_map(metrics.delta_e(a, b)),
-                "histograms.png": metrics.histogram_chart({"result": a, "reference": b}),
-            }.items():
-                (folder / name).write_bytes(cv2.imencode(".png", picture[..., ::-1])[1].data)
-    distance, ciede2000, squared = np.mean(rows, 0, float).tolist()
-    psnr = round(-10 * float(np.log10(squared)), 3) if squared else None
-    return {
-        "frames": len(rows),
-        "dE": round(distance, 3),
-        "ciede2000": round(ciede2000, 3),
-        "psnr": psnr,
-    }
+    for frames in zip_longest(*(scan.frames() for scan in scans)):
+        if any(frame is None for frame in frames):
+            raise _unlike(scans, "length")
+        yield [to_rgb(*each).clip(0, 1) for each in zip(frames, pictures, strict=True)]
+
+
+def _draw(folder: Path, pictures: Sequence[np.ndarray]) -> None:
+    named = dict(zip(("result", "reference"), pictures, strict=False))
+    charts = {"histograms.png": metrics.histogram_chart(named)}
+    if len(pictures) > 1:
+        charts["difference.png"] = metrics.colour_map(metrics.delta_e(*pictures))
+    folder.mkdir()
+    for name, chart in charts.items():
+        (folder / name).write_bytes(cv2.imencode(".png", chart[..., ::-1])[1].data)
