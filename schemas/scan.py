@@ -47,6 +47,17 @@ class SoundTrack(BaseModel):
     sidecar: bool
 
 
+class Gap(BaseModel):
+    """Frame numbers that a sequence lacks, from `first` to `last` inclusive."""
+
+    model_config = ConfigDict(frozen=True)
+
+    first: int
+    last: int
+    at: int
+    """The place in the reel, from 0, of the frame that follows."""
+
+
 class CubeInfo(BaseModel):
     """The hyperspectral cubes of which a scan's frames are renderings."""
 
@@ -74,7 +85,10 @@ class ScanInfo(BaseModel):
     display_matrix: tuple[int, ...] | None = None
     """FFmpeg's nine integers for rotating and mirroring on display. Frames stay as stored."""
     timecode: str | None = None
-    """Of the first frame."""
+    """Of the first frame, as is `keycode`."""
+    keycode: str | None = None
+    """Maker, stock, prefix, count and perforations: `02 17 123456 7890+12`."""
+    gaps: tuple[Gap, ...] = ()
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
     cubes: CubeInfo | None = None

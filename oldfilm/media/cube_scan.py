@@ -13,7 +13,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.spectra import Lamp, render
 from oldfilm.media.cube import Cube, find_cubes, open_cube, open_raw
 from oldfilm.media.cube_listing import cube_name
-from oldfilm.media.listing import in_order
+from oldfilm.media.numbering import in_order
 from oldfilm.schemas.recipe import CubeSettings
 from oldfilm.schemas.scan import CubeInfo, ScanInfo
 

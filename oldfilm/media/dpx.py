@@ -5,51 +5,58 @@ import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import av
 import numpy as np
 
 from oldfilm.errors import ScanError
 from oldfilm.imaging.picture import Picture
-from oldfilm.media import pixels, still
+from oldfilm.media import codes, pixels, still
 from oldfilm.media.header import (
     Header,
     check_dimensions,
     cut_short,
     damaged,
-    file_size,
-    readable,
+    head_of,
+    unlike_source,
     unsupported,
 )
+from oldfilm.media.packing import FILLED_HIGH, PACKED, Packing, oriented
 
 DEPTHS = (8, 10, 12, 16)
 
 _BYTE_ORDERS = {b"SDPX": ">", b"XPDS": "<"}
 _CHANNELS = {1: 1, 2: 1, 3: 1, 4: 1, 6: 1, 50: 3, 51: 4}
+_DESCRIPTORS = {1: 6, 3: 50, 4: 51}
 _LOG_TRANSFERS = {1: "printing-density", 3: "logarithmic"}
+_TRANSFER_CODES = {name: code for code, name in _LOG_TRANSFERS.items()} | {"linear": 2, "bt709": 6}
+_PRIMARIES_CODES = {"bt709": 6, "bt470bg": 7, "smpte170m": 8}
 _GENERIC_HEADER, _FULL_HEADER = 1664, 2048
+# The position and length of each part of the keycode, in the order in which it is read out.
+_KEYCODE = ((1664, 2), (1666, 2), (1670, 6), (1676, 4), (1668, 2))
+# Text that is not stated is zeros, and numbers are all ones.
+_TEXT = ((36, 660), (664, 768), (820, 852), (1432, 1620), (1664, 1712), (1732, 1920))
 
 
 @dataclass(frozen=True)
 class _Fields:
-    order: str
     offset: int
     width: int
     height: int
-    channels: int
-    depth: int
-    packing: int
+    packing: Packing
     orientation: int
     transfer: int
     rate: float | None
     aspect: tuple[int, int] | None
     timecode: str | None
+    keycode: str | None
 
     def oriented(self, array: np.ndarray) -> np.ndarray:
-        """Stored order to top row and left column first, or back."""
-        return array[:: -1 if self.orientation & 2 else 1, :: -1 if self.orientation & 1 else 1]
+        return oriented(
+            array, upwards=self.orientation in (2, 3), leftwards=self.orientation in (1, 3)
+        )
 
 
-def _fields(path: Path, head: bytes, size: int) -> _Fields:
+def _fields(path: Path, content: bytes | memoryview, size: int) -> _Fields:
+    head = bytes(content[:_FULL_HEADER])
     order = _BYTE_ORDERS.get(head[:4])
     if order is None:
         raise damaged(path, "it does not start as a DPX file does")
@@ -57,13 +64,13 @@ def _fields(path: Path, head: bytes, size: int) -> _Fields:
         raise cut_short(path)
     offset, stated_size = struct.unpack_from(f"{order}4xI8xI", head)
     # The film and television headers are optional, and what is not stated is all ones.
-    head = head[: min(max(offset, _GENERIC_HEADER), _FULL_HEADER)].ljust(_FULL_HEADER, b"\xff")
+    head = head[: max(offset, _GENERIC_HEADER)].ljust(_FULL_HEADER, b"\xff")
 
     def at(position: int, layout: str) -> tuple:
         return struct.unpack_from(order + layout, head, position)
 
     orientation, images, width, height = at(768, "HHII")
-    descriptor, transfer, _, depth, packing, encoding = at(800, "BBBBHH")
+    descriptor, transfer, _, depth, method, encoding = at(800, "BBBBHH")
     check_dimensions(path, width, height)
     for refused, what in (
         (depth not in DEPTHS, f"{depth}-bit samples"),
@@ -71,113 +78,153 @@ def _fields(path: Path, head: bytes, size: int) -> _Fields:
         (1 < images <= 8, f"{images} image elements"),
         (3 < orientation <= 7, "rows and columns swapped"),
         (encoding == 1, "run-length encoding"),
-        (depth == 10 and packing not in (1, 2), "10-bit samples that are not filled to words"),
+        (depth in (10, 12) and method > 2, f"DPX packing {method}"),
     ):
         if refused:
             raise unsupported(path, what)
+    if offset < _GENERIC_HEADER:
+        raise damaged(path, "its picture starts inside its header")
 
-    channels = _CHANNELS[descriptor]
-    bits = 32 / 3 if depth == 10 else 16 if depth == 12 and packing else depth
+    packing = Packing(order, depth, method, _CHANNELS[descriptor])
     # Rows may or may not be padded to whole words, and a padded file that lost its last bytes
     # would be decoded askew as an unpadded one. The size field tells them apart, but also lies.
-    row = round(width * channels * bits, 3) / 8
-    if size < offset + height * (4 * math.ceil(row / 4) if stated_size > size else math.floor(row)):
+    padded, bare = packing.size(width, height), height * math.floor(packing.row_bytes(width))
+    if size < offset + (padded if stated_size > size or _beyond_ffmpeg(packing) else bare):
         raise cut_short(path)
+    if method == PACKED and padded < size - offset == replace(packing, method=FILLED_HIGH).size(
+        width, height
+    ):
+        raise damaged(path, "it says that its samples are packed, but has the size of filled ones")
 
-    rates = (rate for rate in at(1724, "f") + at(1940, "f") if 0 < rate < math.inf)
-    aspect, (timecode,) = at(1628, "II"), at(1920, "I")
-    digits = f"{timecode:08x}"
+    rate = next((rate for rate in at(1724, "f") + at(1940, "f") if 0 < rate < math.inf), None)
+    aspect = at(1628, "II")
+    parts = [head[start : start + length].strip(b"\0\xff ") or b"0" for start, length in _KEYCODE]
     return _Fields(
-        order=order,
         offset=offset,
         width=width,
         height=height,
-        channels=channels,
-        depth=depth,
         packing=packing,
-        orientation=orientation if orientation <= 3 else 0,
+        orientation=orientation,
         transfer=transfer,
-        rate=next(rates, None),
+        rate=rate,
         aspect=aspect if 0 < max(aspect) < min(10 * min(aspect), 2**31) else None,
-        timecode=":".join(digits[i : i + 2] for i in (0, 2, 4, 6)) if digits.isdigit() else None,
+        timecode=codes.timecode_text(at(1920, "I")[0], rate),
+        keycode=codes.keycode_text(*map(int, parts)) if b"".join(parts).isdigit() else None,
     )
 
 
+def _beyond_ffmpeg(packing: Packing) -> bool:
+    return (packing.depth, packing.method) == (10, PACKED)
+
+
 def check(path: Path) -> str:
-    size = file_size(path)
-    with readable(path), path.open("rb") as file:
-        fields = _fields(path, file.read(_FULL_HEADER), size)
-    return f"{fields.width}x{fields.height} {fields.depth}-bit {fields.channels}-channel"
+    fields = _fields(path, *head_of(path, _FULL_HEADER))
+    packing = fields.packing
+    return f"{fields.width}x{fields.height} {packing.depth}-bit {packing.channels}-channel"
+
+
+def _decode(path: Path, content: still.Content, fields: _Fields) -> tuple[np.ndarray, Picture]:
+    """The samples in their stored order."""
+    if _beyond_ffmpeg(fields.packing):
+        stored = memoryview(content)[fields.offset :]
+        array = fields.packing.unpack(stored, fields.width, fields.height)
+        return array, pixels.picture_for(array.shape, 10)
+    frame = still.decode("dpx", content, path)
+    return pixels.to_array(frame), pixels.picture_of(frame)
 
 
 def read(path: Path) -> tuple[np.ndarray, Header]:
     content = still.load(path)
-    fields = _fields(path, content, len(content))
-    frame = still.decode("dpx", content, path)
-    picture = pixels.picture_of(frame)
-    picture = replace(picture, transfer=_LOG_TRANSFERS.get(fields.transfer, picture.transfer))
-    header = Header(picture, fields.rate, sample_aspect=fields.aspect, timecode=fields.timecode)
-    return np.ascontiguousarray(fields.oriented(pixels.to_array(frame))), header
+    fields = _fields(path, memoryview(content), content.size)
+    array, picture = _decode(path, content, fields)
+    header = Header(
+        replace(picture, transfer=_LOG_TRANSFERS.get(fields.transfer, picture.transfer)),
+        fields.rate,
+        sample_aspect=fields.aspect,
+        timecode=fields.timecode,
+        keycode=fields.keycode,
+    )
+    return np.ascontiguousarray(fields.oriented(array)), header
 
 
-def _groups(rows: np.ndarray, size: int) -> np.ndarray:
-    """`(row, group, sample)`, with zeros to fill each row's last group."""
-    if spare := -rows.shape[1] % size:
-        rows = np.pad(rows, ((0, 0), (0, spare)))
-    return rows.reshape(len(rows), -1, size)
+def _new_head(picture: Picture, stated: Header) -> bytes:
+    head = bytearray(b"\xff" * _FULL_HEADER)
+    for start, stop in _TEXT:
+        head[start:stop] = bytes(stop - start)
 
+    def put(position: int, layout: str, *values: object) -> None:
+        struct.pack_into(">" + layout, head, position, *values)
 
-def _pack(rows: np.ndarray, fields: _Fields) -> bytes:
-    """Rows of samples as stored, each padded to a whole 32-bit word."""
-    if fields.depth == 10:
-        triples = _groups(rows, 3)
-        # Colour fills a word from its top, and luma from its bottom.
-        low, middle, high = np.moveaxis(triples, -1, 0)[:: 1 if fields.channels == 1 else -1]
-        words = high.astype("u4") << 20 | middle.astype("u4") << 10 | low
-        return (words << (2 if fields.packing == 1 else 0)).astype(f"{fields.order}u4").tobytes()
-    if fields.depth == 12 and not fields.packing:
-        first, second = np.moveaxis(_groups(rows, 2), -1, 0)
-        octets = np.stack([first, first >> 8 | second << 4, second >> 4], -1).astype("u1")
-        length = math.ceil(rows.shape[1] * 12 / 8)
-        words = np.ascontiguousarray(_groups(octets.reshape(len(rows), -1)[:, :length], 4))
-        return words.view("<u4").astype(f"{fields.order}u4").tobytes()
-    shift = 4 if fields.depth == 12 and fields.packing == 1 else 0
-    samples = _groups(rows << shift, 4 // rows.itemsize)
-    return samples.astype(rows.dtype.newbyteorder(fields.order)).tobytes()  # type: ignore[arg-type]
-
-
-def _template(picture: Picture) -> bytes:
-    """A blank frame with FFmpeg's header, altered to this picture's depth."""
-    encoder = av.CodecContext.create("dpx", "w")
-    assert isinstance(encoder, av.VideoCodecContext)
-    encoder.width, encoder.height = picture.width, picture.height
-    encoder.pix_fmt = {1: "gray16be", 3: "rgb48be", 4: "rgba64be"}[picture.channels]
-    blank = pixels.to_frame(np.zeros(picture.shape, "u2"), encoder.pix_fmt)
-    head = bytearray(bytes(encoder.encode(blank)[0])[:_GENERIC_HEADER])
-    head[801] = next((n for n, name in _LOG_TRANSFERS.items() if name == picture.transfer), 0)
-    head[803], head[805] = picture.bit_depth, picture.bit_depth in (10, 12)
-    samples_a_word = {8: 4, 10: 3}.get(picture.bit_depth, 2)
-    size = 4 * picture.height * math.ceil(picture.width * picture.channels / samples_a_word)
-    struct.pack_into(">I", head, 16, len(head) + size)
-    return bytes(head) + bytes(size)
-
-
-def write(path: Path, array: np.ndarray, picture: Picture, source: Path | None) -> None:
-    """Write the source file with these pixels in the place of its own."""
-    content = still.load(source) if source else _template(picture)
-    fields = _fields(source or path, content, len(content))
-    if (fields.height, fields.width, fields.channels, fields.depth) != (
-        *picture.shape,
-        picture.bit_depth,
+    depth = picture.bit_depth
+    put(0, "4sI8sIIIII", b"SDPX", _FULL_HEADER, b"V2.0", 0, 1, _GENERIC_HEADER, 384, 0)
+    put(160, "7s", b"oldfilm")
+    put(768, "HHII", 0, 1, picture.width, picture.height)
+    limited = picture.range == "limited"
+    black, white = (16 << depth - 8, 235 << depth - 8) if limited else (0, picture.peak)
+    put(780, "II", 0, black)
+    put(792, "I", white)
+    put(
+        801,
+        "BB",
+        _TRANSFER_CODES.get(picture.transfer, 0),
+        _PRIMARIES_CODES.get(picture.primaries, 0),
+    )
+    put(803, "BHHI", depth, FILLED_HIGH if depth in (10, 12) else PACKED, 0, _FULL_HEADER)
+    if stated.sample_aspect:
+        put(1628, "II", *stated.sample_aspect)
+    if stated.rate:
+        put(1724, "f", float(stated.rate))
+        put(1940, "f", float(stated.rate))
+    if (word := codes.timecode_word(stated.timecode)) is not None:
+        put(1920, "I", word)
+    for (start, length), number in zip(
+        _KEYCODE, codes.keycode_numbers(stated.keycode) or (), strict=False
     ):
-        raise ScanError(f"{source} is not laid out as its restored frame is: write a .mkv file.")
+        put(start, f"{length}s", b"%0*d" % (length, number))
+    return bytes(head)
+
+
+def _blank(head: bytes, picture: Picture) -> bytes:
+    """A black frame under this header, which is altered to the picture's channels."""
+    order, content = _BYTE_ORDERS[head[:4]], bytearray(head)
+    (method,) = struct.unpack_from(f"{order}H", head, 804)
+    size = Packing(order, picture.bit_depth, method, picture.channels).size(
+        picture.width, picture.height
+    )
+    content[800] = _DESCRIPTORS[picture.channels]
+    struct.pack_into(f"{order}I", content, 16, len(head) + size)
+    struct.pack_into(f"{order}II", content, 812, 0, 0)  # No padding after rows or the picture.
+    return bytes(content) + bytes(size)
+
+
+def write(
+    path: Path,
+    array: np.ndarray,
+    picture: Picture,
+    source: Path | None,
+    stated: Header | None = None,
+) -> None:
+    """Write the source file with these pixels in the place of its own."""
+    if source:
+        content = bytes(still.load(source))
+        fields = _fields(source, content, len(content))
+        if (fields.height, fields.width, fields.packing.depth) != (
+            *picture.shape[:2],
+            picture.bit_depth,
+        ):
+            raise unlike_source(source)
+        if fields.packing.channels != picture.channels:
+            content = _blank(content[: fields.offset], picture)
+    else:
+        content = _blank(_new_head(picture, stated or Header(picture)), picture)
+    fields = _fields(source or path, content, len(content))
     stored = fields.oriented(array)
     # No field says whether a scanner pads its rows, so the decoder is asked which way is right.
     for rows in stored.reshape(fields.height, -1), stored.reshape(1, -1):
-        packed = _pack(rows, fields)
+        packed = fields.packing.pack(rows)
         end = fields.offset + len(packed)
         written = (content[: fields.offset] + packed + content[end:])[: len(content)]
-        if np.array_equal(pixels.to_array(still.decode("dpx", written, path)), stored):
+        if np.array_equal(_decode(path, written, fields)[0], stored):
             path.write_bytes(written)
             return
     raise ScanError(

@@ -16,6 +16,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media import pixels
 from oldfilm.media.container import open_input
 from oldfilm.media.sound import copy_tracks, interleave
+from oldfilm.media.threads import ahead
 from oldfilm.schemas.scan import ScanInfo
 
 # Which field is shown first, as FFmpeg's own tools write and read these orders.
@@ -119,7 +120,7 @@ def encode(
 
     def encoded() -> Iterator[av.Packet]:
         index = -1
-        for index, frame in enumerate(frames):
+        for index, frame in enumerate(ahead(frames)):
             frame.pts, frame.time_base = index, period
             yield from stream.encode(frame)
         if index < 0:

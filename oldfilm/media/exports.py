@@ -1,15 +1,15 @@
 """Writing restored frames to the file or folder that a user names."""
 
 import shutil
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from oldfilm.errors import OldfilmError
-from oldfilm.imaging.picture import Picture
-from oldfilm.media import encoding, pixels, sequence
+from oldfilm.media import encoding, sequence
+from oldfilm.media.frame_files import Format, sequence_loss, write_frames, write_sequence
 from oldfilm.media.h264 import write_h264
 from oldfilm.media.listing import SOUND
 from oldfilm.media.master import ffv1_options, write_ffv1
@@ -36,11 +36,12 @@ def check_export(out: Path, scan: Scan, info: ScanInfo) -> None:
     if suffix not in (*_FFV1_FORMATS, *_H264_FORMATS, *sequence.FORMATS):
         raise OldfilmError(
             f"{out} is not a kind of file that oldfilm writes: end the name in .mkv, .mov, .avi, "
-            ".mp4, .png, .tif or .dpx, or leave the extension off for a folder of frames."
+            ".mp4, .png, .tif, .dpx or .exr, or leave the extension off for a folder of frames."
         )
     if loss := _loss(suffix, scan, info):
         raise OldfilmError(
-            f"{out} cannot hold {loss} of {scan.path}: write a .mkv file, "
+            f"{out} cannot hold {loss} of {scan.path}: "
+            f"write {'one frame as .exr' if info.picture.floating else 'a .mkv file'}, "
             "or leave the extension off for a folder of frames."
         )
     if suffix not in sequence.FORMATS:
@@ -58,11 +59,14 @@ def _loss(suffix: str, scan: Scan, info: ScanInfo) -> str | None:
         frames = describe(scan.path)["frames"] if info.kind == "video" else len(scan.files)
         if frames > 1:
             return f"the {frames} frames"
+        if suffix == ".cin" and scan.files[0].suffix.lower() != suffix:
+            return "the picture"
+        return sequence_loss(sequence.FORMATS[suffix], picture)
+    if picture.floating:
+        return "the floating-point samples"
     if suffix in _H264_FORMATS and picture.bit_depth > 10:
         return f"the {picture.bit_depth}-bit depth"
-    if picture.alpha and (
-        suffix in _H264_FORMATS or (suffix == ".dpx" and picture.model == "grey")
-    ):
+    if picture.alpha and suffix in _H264_FORMATS:
         return "the alpha channel"
     anamorphic = info.sample_aspect and len(set(info.sample_aspect)) > 1
     if suffix == ".avi" and (anamorphic or info.display_matrix or info.picture_start):
@@ -87,9 +91,8 @@ def export(
     elif suffix in _H264_FORMATS:
         write_h264(out, _H264_FORMATS[suffix], frames, info, sounds)
     elif suffix:
-        source = scan.files[0]
-        alike = sequence.FORMATS.get(source.suffix.lower()) == sequence.FORMATS[suffix]
-        _write_frames(zip(frames, [(out, source if alike else None)], strict=True), out, info)
+        source = scan.files[0] if info.kind == "sequence" else None
+        write_frames(sequence.FORMATS[suffix], zip(frames, [(out, source)], strict=True), info)
     else:
         _write_folder(out, frames, scan, info, sound)
 
@@ -97,52 +100,12 @@ def export(
 def _write_folder(
     out: Path, frames: Iterable[np.ndarray], scan: Scan, info: ScanInfo, sound: Path | None
 ) -> None:
-    out.mkdir(exist_ok=True)
     if info.kind == "sequence":
-        places = ((out / source.name, source) for source in scan.files)
-        _write_frames(zip(frames, places, strict=True), scan.files[0], info)
+        format = cast(Format, sequence.FORMATS[scan.files[0].suffix.lower()])
+        write_sequence(out, format, frames, info, scan.files)
     else:
-        jobs = ((array, (out / f"{n:06}.png", None)) for n, array in enumerate(frames, 1))
-        _write_frames(jobs, Path("frame.png"), info)
+        write_sequence(out, "png", frames, info)
     if sound:
         shutil.copyfile(sound, out / _SOUND_FILE)
     for sidecar in scan.sidecars:
         shutil.copyfile(sidecar, out / sidecar.name)
-
-
-def _write_frames(
-    jobs: Iterable[tuple[np.ndarray, tuple[Path, Path | None]]], like: Path, info: ScanInfo
-) -> None:
-    """Write each frame to its path, in the format of `like`, with its source's metadata."""
-    frame_format = sequence.format_of(like)
-    picture, convert = _storable(info, frame_format.DEPTHS)
-    converted = ((convert(pixels.check_native(a, info.picture)), place) for a, place in jobs)
-
-    def write(job: tuple[np.ndarray, tuple[Path, Path | None]]) -> None:
-        array, (path, source) = job
-        frame_format.write(path, array, picture, source)
-
-    for _ in sequence.in_parallel(write, converted):
-        pass
-
-
-def _storable(
-    info: ScanInfo, depths: tuple[int, ...]
-) -> tuple[Picture, Callable[[np.ndarray], np.ndarray]]:
-    """The nearest grey or RGB picture of one of these depths, and the conversion to it."""
-    picture = info.picture
-    bits = picture.bit_depth
-    if picture.model == "yuv":
-        rgb = replace(
-            picture,
-            model="rgb",
-            bit_depth=8 if bits == 8 else 16,
-            chroma_block=(1, 1),
-            range="full",
-        )
-        convert = encoding.converter(encoding.resolved(picture), rgb, info)
-        return rgb, lambda array: pixels.to_array(convert(array))
-    if bits in depths:
-        return picture, lambda array: array
-    # Repeating the top bits keeps white white, and a shift gives the code values back.
-    return replace(picture, bit_depth=16), lambda array: array << 16 - bits | array >> 2 * bits - 16

@@ -12,6 +12,7 @@ from oldfilm.imaging.picture import Picture
 
 MAX_SIDE = 16384
 MAX_PIXELS = 16384 * 8192
+MAX_FRAMES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Header:
     chroma_location: str = "unspecified"
     display_matrix: tuple[int, ...] | None = None
     timecode: str | None = None
+    keycode: str | None = None
 
 
 def damaged(path: Path, cause: str) -> ScanError:
@@ -41,6 +43,10 @@ def unsupported(path: Path, what: str) -> ScanError:
         f"{path} has {what}, which oldfilm cannot carry unharmed: "
         "convert a copy to grey or RGB of 8 to 16 bits."
     )
+
+
+def unlike_source(source: Path) -> ScanError:
+    return ScanError(f"{source} is not laid out as its restored frame is: write a .mkv file.")
 
 
 @contextmanager
@@ -67,6 +73,21 @@ def file_size(path: Path) -> int:
     return status.st_size
 
 
+def head_of(path: Path, length: int) -> tuple[bytes, int]:
+    """A file's first bytes, and its size."""
+    size = file_size(path)
+    with readable(path), path.open("rb") as file:
+        return file.read(length), size
+
+
+def check_length(path: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise ScanError(
+            f"{path} states {frames:,} frames, past the limit of {MAX_FRAMES:,}: "
+            "check the scan, or split it into reels."
+        )
+
+
 def check_dimensions(path: Path, width: int, height: int) -> None:
     if width < 1 or height < 1:
         raise damaged(path, "it states no usable picture size")
@@ -80,7 +101,8 @@ def check_dimensions(path: Path, width: int, height: int) -> None:
 def outline(picture: Picture) -> str:
     """What every frame of a reel must have in common, in words."""
     alpha = " with alpha" if picture.alpha else ""
-    return f"{picture.width}x{picture.height} {picture.bit_depth}-bit {picture.model}{alpha}"
+    depth = f"{picture.bit_depth}-bit{' float' if picture.floating else ''}"
+    return f"{picture.width}x{picture.height} {depth} {picture.model}{alpha}"
 
 
 def check_unchanged(where: Path | str, found: str, first: str) -> None:

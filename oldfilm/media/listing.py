@@ -2,24 +2,26 @@
 
 import os
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from oldfilm.errors import ScanError
-from oldfilm.media.header import readable
+from oldfilm.media.header import check_length, readable
+from oldfilm.media.numbering import Missing, Numbered, folded, gaps, in_order, sequences
 from oldfilm.media.sequence import FORMATS
 
 SOUND = {".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".flac", ".mka", ".m4a", ".mp3"}
 
 _COMPANIONS = SOUND | {".srt", ".vtt", ".ass", ".ssa", ".stl", ".scc", ".ttml"}
-_VIDEO = {".mkv", ".mov", ".mp4", ".m4v", ".avi", ".mxf", ".mpg", ".mpeg", ".ts", ".webm", ".dv"}
-_UNREAD = {".exr": "OpenEXR", ".cin": "Cineon", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP"}
+VIDEO = {".mkv", ".mov", ".mp4", ".m4v", ".avi", ".mxf", ".mpg", ".mpeg", ".ts", ".webm", ".dv"}
+_UNREAD = {".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP"}
 _UNFINISHED = {".part", ".partial", ".filepart", ".crdownload", ".tmp"}
 _JUNK = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
-Numbered = list[tuple[int, Path]]
+# As in FILM_01_DPX, which is the picture of FILM_01.
+_FORMAT_ENDING = re.compile(r"[._ -]+(dpx|tiff?|exr|cin|png|frames|images?|picture)$")
+_SOUND_FOLDERS = {"audio", "sound", "wav", "wavs"}
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class Listing:
     is_video: bool
     files: list[Path]
     sidecars: list[Path]
+    gaps: list[Missing] = field(default_factory=list)
+    folder: Path | None = None
+    """The folder that the reel has to itself, if it has one."""
 
 
-def list_reel(path: Path, *, alone: bool = False) -> Listing:
+def list_reel(path: Path, *, alone: bool = False, allow_gaps: bool = False) -> Listing:
     with readable(path):
         path.stat()
     if path.is_dir():
-        return _list_folder(_reel_folder(path))
+        return _list_folder(_reel_folder(path), allow_gaps)
     _refuse_unread([path])
     if suffix_of(path) == ".hdr":
         raise ScanError(f"{path} is a cube, which has no shots to restore: use `unfade` or `run`.")
@@ -43,7 +48,7 @@ def list_reel(path: Path, *, alone: bool = False) -> Listing:
         return Listing(path.stem, is_video, [path], [])
     if is_video:
         return Listing(path.stem, True, [path], _named_after(path.stem, path.parent))
-    return _list_around(path)
+    return _list_around(path, allow_gaps)
 
 
 def suffix_of(path: Path) -> str:
@@ -55,19 +60,19 @@ def _real(folder: Path) -> Path:
     return folder.resolve() if folder.name in ("", "..") else folder
 
 
+def is_junk(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _JUNK
+
+
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The visible files and subfolders."""
     with readable(folder), os.scandir(folder) as found:
-        listed = sorted(
-            (entry.name, entry.is_dir())
-            for entry in found
-            if not entry.name.startswith(".") and entry.name.lower() not in _JUNK
-        )
+        listed = sorted((entry.name, entry.is_dir()) for entry in found if not is_junk(entry.name))
     files = [folder / name for name, is_folder in listed if not is_folder]
     return files, [folder / name for name, is_folder in listed if is_folder]
 
 
-def _entries_above(folder: Path) -> tuple[list[Path], list[Path]]:
+def entries_above(folder: Path) -> tuple[list[Path], list[Path]]:
     """The same for a folder above the scan, which its owner need not let us list."""
     return entries(folder) if os.access(folder, os.R_OK) else ([], [])
 
@@ -87,114 +92,108 @@ def _refuse_unread(files: list[Path]) -> None:
             )
 
 
-def _sequences(files: list[Path]) -> list[Numbered]:
-    """The frames among these files, grouped by all of their name but the frame number."""
-    patterns = defaultdict(list)
-    for path in files:
-        if suffix_of(path) in FORMATS:
-            parts = re.split(r"([0-9]+)", path.stem)
-            numbers = [int(digits) for digits in parts[1::2]]
-            patterns[FORMATS[suffix_of(path)], *parts[::2]].append((numbers or [0], path))
-    sequences = defaultdict(list)
-    for pattern, members in patterns.items():
-        # The frame number is the one that varies most: not the 2 of `reel1_0001_v2`.
-        variety = [len(set(column)) for column in zip(*(n for n, _ in members), strict=True)]
-        place = max(range(len(variety)), key=lambda index: (variety[index], index))
-        for numbers, path in members:
-            sequences[pattern, *numbers[:place], *numbers[place + 1 :]].append(
-                (numbers[place], path)
-            )
-    found = [sorted(frames) for frames in sequences.values()]
-    # Beside numbered frames, a picture with no number is a poster or a label.
-    return [frames for frames in found if re.search("[0-9]", frames[0][1].stem)] or found
+def titles_of(name: str) -> set[str]:
+    """What the files that go with a reel of this name may be named after, folded."""
+    return {folded(name), _FORMAT_ENDING.sub("", folded(name))}
 
 
-def in_order(frames: Numbered) -> list[Path]:
-    step = min((after[0] - before[0] for before, after in pairwise(frames)), default=1)
-    for (number, path), (following, next_path) in pairwise(frames):
-        if following == number:
-            raise ScanError(f"{path} and {next_path.name} are both frame {number}: remove one.")
-        if step and following != number + step:
-            raise ScanError(
-                f"{path.parent} is missing frame {number + step}, between {path.name} and "
-                f"{next_path.name}: supply it, or renumber the frames if they are one film."
-            )
-    return [path for _, path in frames]
+def sequence_name(frames: Numbered) -> str:
+    """`reel1` for `reel1_0001.dpx` onwards, or the folder's name if they have only numbers."""
+    number, last = frames[-1]
+    name = re.sub(rf"[._ -]*0*{number}$", "", last.stem) if len(frames) > 1 else last.stem
+    return name or _real(last.parent).name
 
 
 def _named_after(stem: str, folder: Path) -> list[Path]:
     """Sound and subtitles such as `reel.wav` and `reel_deu.srt` that no other reel has claim to."""
-    files, folders = _entries_above(folder)
-    reels = {stem, *(path.name for path in folders)}
-    reels.update(path.stem for path in files if suffix_of(path) in _VIDEO)
+    files, folders = entries_above(folder)
+    for inner in [inner for inner in folders if folded(inner.name) in _SOUND_FOLDERS]:
+        files += [path for path in entries_above(inner)[0] if suffix_of(path) in _COMPANIONS]
+    companions = [path for path in files if suffix_of(path) in _COMPANIONS]
+    if not companions:
+        return []
+    names = {stem, *(path.name for path in folders)}
+    names.update(path.stem for path in files if suffix_of(path) in VIDEO)
+    names.update(sequence_name(frames) for frames in sequences(files) if len(frames) > 1)
+    titles = {name: titles_of(name) for name in names}
 
-    def owner(path: Path) -> str:
-        claims = (reel for reel in reels if re.match(re.escape(reel) + "[._ -]", path.name))
-        return max(claims, key=len, default="")
+    def claim(name: str, path: Path) -> int:
+        fitting = (t for t in titles[name] if re.match(re.escape(t) + "[._ -]", folded(path.name)))
+        return max(map(len, fitting), default=0)
 
-    candidates = (path for path in files if path.name.startswith(stem))
-    return [path for path in candidates if suffix_of(path) in _COMPANIONS and owner(path) == stem]
+    candidates = (path for path in companions if claim(stem, path))
+    return [path for path in candidates if all(claim(stem, path) >= claim(n, path) for n in names)]
 
 
-def _list_folder(folder: Path) -> Listing:
+def _sequence(
+    name: str, frames: Numbered, sidecars: list[Path], folder: Path | None, allow_gaps: bool
+) -> Listing:
+    where = folder or frames[0][1].parent
+    check_length(where, len(frames))
+    files = in_order(frames, allow_gaps=allow_gaps)
+    refuse_unfinished(sidecars)
+    for sidecar, count in Counter(path.name for path in sidecars).items():
+        if count > 1:
+            raise ScanError(f"{where} comes with {count} files named {sidecar}: rename one.")
+    return Listing(name, False, files, sidecars, gaps(frames), folder)
+
+
+def _list_folder(folder: Path, allow_gaps: bool) -> Listing:
     files, subfolders = entries(folder)
-    sequences = _sequences(files)
+    inside = {inner: entries(inner)[0] for inner in subfolders}
+    found = sequences(files)
     # A lone picture beside a subfolder of frames is not the film.
-    if all(len(frames) == 1 for frames in sequences):
-        inside = [frames for inner in subfolders for frames in _sequences(entries(inner)[0])]
-        sequences = inside or sequences
-    videos = [path for path in files if suffix_of(path) in _VIDEO]
-    if videos and all(len(frames) == 1 for frames in sequences):
+    if all(len(frames) == 1 for frames in found):
+        found = [frames for inner in inside.values() for frames in sequences(inner)] or found
+    videos = [path for path in files if suffix_of(path) in VIDEO]
+    if videos and all(len(frames) == 1 for frames in found):
         raise ScanError(f"{folder} is a folder: give the path of a video, such as {videos[0]}.")
-    if not sequences:
-        _refuse_unread(files + [path for inner in subfolders for path in entries(inner)[0]])
+    if not found:
+        _refuse_unread(files + [path for inner in inside.values() for path in inner])
         raise ScanError(
-            f"{folder} holds no DPX, TIFF or PNG frames: give a folder of frames, or a video file."
+            f"{folder} holds no DPX, Cineon, TIFF, EXR or PNG frames: "
+            "give a folder of frames, or a video file."
         )
-    if len(sequences) > 1:
-        one, other = (frames[0][1].relative_to(folder) for frames in sequences[:2])
+    if len(found) > 1:
+        one, other = (frames[0][1].relative_to(folder) for frames in found[:2])
         raise ScanError(
-            f"{folder} holds {len(sequences)} frame sequences, such as {one} and {other}: "
+            f"{folder} holds {len(found)} frame sequences, such as {one} and {other}: "
             "give each a folder of its own, or give the path of one frame."
         )
-    frames = in_order(sequences[0])
-    for inner in subfolders:
-        holds_frames = inner == frames[0].parent
-        files += [p for p in entries(inner)[0] if holds_frames or suffix_of(p) in _COMPANIONS]
+    (frames,) = found
+    for inner, held in inside.items():
+        if inner == frames[0][1].parent:
+            files += held
+        elif all(len(other) == 1 for other in sequences(held)):  # Or it is another reel's.
+            files += [path for path in held if suffix_of(path) in _COMPANIONS]
     reel = _real(folder)
-    sidecars = sorted(set(files) - set(frames)) + _named_after(reel.name, reel.parent)
-    refuse_unfinished(sidecars)
-    for name, count in Counter(path.name for path in sidecars).items():
-        if count > 1:
-            raise ScanError(f"{folder} comes with {count} files named {name}: rename one.")
-    return Listing(reel.name, False, frames, sidecars)
+    sidecars = sorted(set(files) - {path for _, path in frames})
+    sidecars += _named_after(reel.name, reel.parent)
+    return _sequence(reel.name, frames, sidecars, reel, allow_gaps)
 
 
-def _list_around(frame: Path) -> Listing:
+def _list_around(frame: Path, allow_gaps: bool) -> Listing:
     """The reel to which a frame belongs."""
-    sequences = _sequences(entries(frame.parent)[0])
-    own = next((frames for frames in sequences if frame in dict(frames).values()), [(0, frame)])
-    if len(own) == 1 or len(sequences) > 1:
-        files = in_order(own)
-        unnumbered = re.sub(rf"[._ -]*0*{own[-1][0]}$", "", files[-1].stem)
-        name = frame.stem if len(own) == 1 else unnumbered
-        name = name or _real(frame.parent).name
-        return Listing(name, False, files, _named_after(name, frame.parent))
-    return _list_folder(_reel_folder(frame.parent))
+    found = sequences(entries(frame.parent)[0])
+    own = next((frames for frames in found if frame in (path for _, path in frames)), [(0, frame)])
+    if len(own) == 1 or len(found) > 1:
+        name = sequence_name(own)
+        return _sequence(name, own, _named_after(name, frame.parent), None, allow_gaps)
+    return _list_folder(_reel_folder(frame.parent), allow_gaps)
 
 
 def _reel_folder(folder: Path) -> Path:
     """The folder above, if this is its only picture and named after it, as FILM_01_DPX is."""
     own = _real(folder)
     above = _real(own.parent)
-    files, folders = _entries_above(above)
-    if any(suffix_of(path) in {*_VIDEO, *FORMATS} for path in files):
+    files, folders = entries_above(above)
+    if any(suffix_of(path) in {*VIDEO, *FORMATS} for path in files):
         return folder
     sound = [path for path in files if suffix_of(path) in SOUND]
-    if above.name and own.name.startswith(above.name):
+    if above.name and folded(own.name).startswith(folded(above.name)):
         beside = [path for inner in folders if inner.name != own.name for path in entries(inner)[0]]
         has_sound = sound or any(suffix_of(path) in SOUND for path in beside)
-        return above if has_sound and not _sequences(beside) else folder
+        return above if has_sound and not sequences(beside) else folder
     if len(folders) == 1 and (unclaimed := sorted({*sound} - {*_named_after(own.name, above)})):
         raise ScanError(
             f"{folder} lies beside {unclaimed[0].name}, which may be its sound: "

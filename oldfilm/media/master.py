@@ -15,7 +15,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media import encoding, matroska, pixels
 from oldfilm.media.container import open_output
 from oldfilm.media.header import Header, outline
-from oldfilm.media.video import MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
+from oldfilm.media.video import KEYCODE_TAG, MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
 from oldfilm.schemas.scan import ScanInfo
 
 _OPTIONS = {"level": "3", "g": "1", "slicecrc": "1", "coder": "1", "context": "1"}
@@ -39,7 +39,7 @@ def _covers(length: int, slices: int, block: int) -> bool:
 
 def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
     """The encoder's settings, with the first count of slices that it accepts for this picture."""
-    for grid in _GRIDS:
+    for grid in () if picture.floating else _GRIDS:
         if not all(map(_covers, picture.shape, grid, picture.chroma_block)):
             continue
         options = _OPTIONS | {"slices": str(math.prod(grid))}
@@ -74,6 +74,8 @@ def write_ffv1(
         tags[TRANSFER_TAG] = picture.transfer
     if info.timecode:
         tags["timecode"] = info.timecode
+    if info.keycode:
+        tags[KEYCODE_TAG] = info.keycode
     # PyAV cannot set the aspect that FFmpeg's Matroska muxer looks at.
     aspect = info.sample_aspect if format == "matroska" else None
     if aspect:

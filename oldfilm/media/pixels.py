@@ -1,6 +1,7 @@
 """FFmpeg's frames to native arrays and back, without changing a code value."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -82,6 +83,23 @@ def picture_of(frame: av.VideoFrame) -> Picture:
     )
 
 
+def picture_for(shape: tuple[int, ...], depth: int, *, floating: bool = False) -> Picture:
+    """The full-range grey or RGB picture of frames `(y, x, channel)` that FFmpeg did not decode."""
+    height, width, channels = shape
+    picture = Picture(
+        width=width,
+        height=height,
+        model="rgb" if channels > 2 else "grey",
+        bit_depth=depth,
+        pixel_format="",
+        alpha=channels in (2, 4),
+        range="full",
+        transfer="linear" if floating else "unspecified",
+        floating=floating,
+    )
+    return replace(picture, pixel_format=layout_for(picture))
+
+
 def code_point(names: dict[int, str], name: str) -> int:
     """The H.273 number for a name; 2 is "unspecified"."""
     return next((number for number, known in names.items() if known == name), 2)
@@ -90,6 +108,7 @@ def code_point(names: dict[int, str], name: str) -> int:
 def layout_for(picture: Picture) -> str:
     """The little-endian pixel format that holds exactly this picture's samples."""
     depth = "" if picture.bit_depth == 8 else f"{picture.bit_depth}le"
+    depth = f"f{depth}" if picture.floating else depth
     alpha = "a" if picture.alpha else ""
     if picture.model == "yuv":
         return f"yuv{alpha}{_SAMPLING[picture.chroma_block]}p{depth}"

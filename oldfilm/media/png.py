@@ -63,7 +63,13 @@ def read(path: Path) -> tuple[np.ndarray, Header]:
     return pixels.to_array(frame), Header(pixels.picture_of(frame))
 
 
-def write(path: Path, array: np.ndarray, picture: Picture, source: Path | None) -> None:
+def write(
+    path: Path,
+    array: np.ndarray,
+    picture: Picture,
+    source: Path | None,
+    stated: Header | None = None,
+) -> None:
     """Write a frame, with the source file's colour profile, resolution and text."""
     import imagecodecs  # Only here, so that reading starts sooner.
 
@@ -75,5 +81,8 @@ def write(path: Path, array: np.ndarray, picture: Picture, source: Path | None) 
         filter=imagecodecs.PNG.FILTER.SUB,
     )
     chunks = _leading_chunks(source) if source else []
-    carried = b"".join(chunk for name, chunk in chunks if name in _CARRIED)
+    # A grey profile is not valid in a colour file.
+    was_grey = any(name == b"IHDR" and chunk[17] in (0, 4) for name, chunk in chunks)
+    kept = set(_CARRIED) - ({b"iCCP"} if was_grey and picture.model == "rgb" else set())
+    carried = b"".join(chunk for name, chunk in chunks if name in kept)
     path.write_bytes(content[:_AFTER_IHDR] + carried + content[_AFTER_IHDR:])

@@ -10,8 +10,9 @@ import numpy as np
 from oldfilm.media import sequence, sound
 from oldfilm.media.header import check_unchanged, outline
 from oldfilm.media.listing import SOUND, list_reel
+from oldfilm.media.threads import ahead
 from oldfilm.media.video import Video
-from oldfilm.schemas.scan import FASTEST, SLOWEST, ScanInfo, parse_rate
+from oldfilm.schemas.scan import FASTEST, SLOWEST, Gap, ScanInfo, parse_rate
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Scan:
     """Other files of the reel, to be copied unchanged. No two have the same name."""
     expected_frames: int | None
     """Exact for a sequence, and an estimate for video."""
+    folder: Path | None = None
+    """The folder that a sequence has to itself, with its sidecars."""
 
     def frames(self) -> Iterator[np.ndarray]:
         """Native frames, as `Picture` defines them. Damage raises ScanError when it is reached."""
@@ -34,16 +37,17 @@ class Scan:
             return
         with Video(self.path) as video:
             check_unchanged(self.path, outline(video.header.picture), outline(self.info.picture))
-            yield from map(video.native, video.frames())
+            yield from ahead(map(video.native, video.frames()))
 
 
-def open_scan(path: Path, *, alone: bool = False) -> Scan:
+def open_scan(path: Path, *, alone: bool = False, allow_gaps: bool = False) -> Scan:
     """List a scan, check its headers and decode its first frame.
 
     `path` is a video, a folder of frames, or one frame, which stands for its sequence. With
-    `alone`, a file is opened without its sequence or sidecars.
+    `alone`, a file is opened without its sequence or sidecars. With `allow_gaps`, the frames on
+    either side of missing numbers follow one another, and `info.gaps` records the numbers.
     """
-    listing = list_reel(path, alone=alone)
+    listing = list_reel(path, alone=alone, allow_gaps=allow_gaps)
     if listing.is_video:
         with Video(path) as video:
             header, expected = video.header, video.expected_frames
@@ -61,9 +65,10 @@ def open_scan(path: Path, *, alone: bool = False) -> Scan:
         fps=_believable(header.rate),
         sound=tuple(tracks),
         picture_start=start,
+        gaps=tuple(Gap(**gap._asdict()) for gap in listing.gaps),
         **stated,
     )
-    return Scan(path, listing.name, info, listing.files, listing.sidecars, expected)
+    return Scan(path, listing.name, info, listing.files, listing.sidecars, expected, listing.folder)
 
 
 def _believable(rate: Fraction | float | None) -> Fraction | None:

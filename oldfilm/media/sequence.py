@@ -1,24 +1,24 @@
-"""Reading and writing numbered frame files."""
+"""The formats of frame files, and reading them."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 import numpy as np
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.header import Header, check_unchanged, outline
+from oldfilm.media.threads import in_parallel
 
-FORMATS = {".dpx": "dpx", ".png": "png", ".tif": "tiff", ".tiff": "tiff"}
-
-_THREADS = min(os.cpu_count() or 1, 4)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+FORMATS = {
+    ".cin": "cineon",
+    ".dpx": "dpx",
+    ".exr": "exr",
+    ".png": "png",
+    ".tif": "tiff",
+    ".tiff": "tiff",
+}
 
 
 class FrameFormat(Protocol):
@@ -32,24 +32,26 @@ class FrameFormat(Protocol):
     def read(self, path: Path) -> tuple[np.ndarray, Header]:
         """The native frame."""
 
-    def write(self, path: Path, array: np.ndarray, picture: Picture, source: Path | None) -> None:
-        """Write a grey or RGB frame, with the metadata of `source`, a file of this format."""
+    def write(
+        self,
+        path: Path,
+        array: np.ndarray,
+        picture: Picture,
+        source: Path | None,
+        stated: Header | None = None,
+    ) -> None:
+        """Write a grey or RGB frame, with the metadata of `source`, a file of this format.
+
+        Without a source, it gets as much of `stated` as the format has fields for.
+        """
+
+
+def format_named(name: str) -> FrameFormat:
+    return cast(FrameFormat, import_module(f"oldfilm.media.{name}"))
 
 
 def format_of(path: Path) -> FrameFormat:
-    return cast(FrameFormat, import_module(f"oldfilm.media.{FORMATS[path.suffix.lower()]}"))
-
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on threads, holding only a few frames at a time."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return format_named(FORMATS[path.suffix.lower()])
 
 
 def read_first(files: list[Path]) -> tuple[np.ndarray, Header]:
@@ -61,7 +63,9 @@ def read_first(files: list[Path]) -> tuple[np.ndarray, Header]:
     return frame_format.read(files[0])
 
 
-def read_all(files: list[Path], picture: Picture) -> Iterator[np.ndarray]:
+def read_all(files: Sequence[Path], picture: Picture) -> Iterator[np.ndarray]:
+    """The native frames of these files, decoded on every core."""
+
     def read(path: Path) -> np.ndarray:
         array, header = format_of(path).read(path)
         check_unchanged(path, outline(header.picture), outline(picture))

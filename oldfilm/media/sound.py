@@ -56,6 +56,17 @@ def sidecar_tracks(path: Path) -> list[SoundTrack]:
         return [_track(container, stream, path.name, sidecar=True) for stream in streams]
 
 
+def describe_sound(path: Path) -> dict[str, str | int]:
+    """The first track of a sound file."""
+    track = sidecar_tracks(path)[0]
+    return {
+        "codec": track.codec,
+        "sample_rate": track.sample_rate,
+        "channels": track.channels,
+        "samples": round(track.seconds * track.sample_rate),
+    }
+
+
 def _track(
     container: InputContainer, stream: av.AudioStream, name: str, *, sidecar: bool
 ) -> SoundTrack:
@@ -118,6 +129,23 @@ def copy_tracks(
         return packet
 
     return map(moved, packets(path, source, source.streams.audio))
+
+
+def encode_track(path: Path, index: int, stream: av.AudioStream) -> Iterator[av.Packet]:
+    """The packets of one of a file's sound tracks, decoded and encoded again for `stream`."""
+    with open_input(path) as source:
+        track, position = source.streams.audio[index], None
+        for packet in packets(path, source, [track]):
+            with watched(path):
+                decoded = track.decode(packet)
+            for frame in decoded:
+                # Matroska rounds times to milliseconds, so samples are counted from the first.
+                if position is None:
+                    position = round(max(frame.time or 0, 0) * frame.sample_rate)
+                frame.pts, frame.time_base = position, Fraction(1, frame.sample_rate)
+                position += frame.samples
+                yield from stream.encode(frame)
+    yield from stream.encode(None)
 
 
 def interleave(output: OutputContainer, *tracks: Iterable[av.Packet]) -> None:

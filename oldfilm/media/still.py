@@ -9,7 +9,7 @@ import av
 from oldfilm.errors import ScanError
 from oldfilm.media import pixels
 from oldfilm.media.container import STRICT, watched
-from oldfilm.media.header import damaged, file_size, readable
+from oldfilm.media.header import cut_short, damaged, file_size, readable
 
 _MAX_BYTES = 2**31 - 2**10
 """The most that one of FFmpeg's packets holds."""
@@ -18,23 +18,34 @@ _MAX_BYTES = 2**31 - 2**10
 _decoders = threading.local()
 
 
-def load(path: Path) -> bytes:
-    if file_size(path) > _MAX_BYTES:
+Content = av.Packet | bytes
+
+
+def load(path: Path) -> av.Packet:
+    """A file's bytes, read straight into a decoder's buffer so that no copy holds the GIL."""
+    size = file_size(path)
+    if size > _MAX_BYTES:
         raise ScanError(f"{path} is over the 2 GiB limit for one frame: check the file.")
-    with readable(path):
-        return path.read_bytes()
+    # Decoders may read a few bytes past the end, and only a packet made by size is padded.
+    packet = av.Packet(size)
+    with readable(path), path.open("rb") as file:
+        if file.readinto(packet) < size:
+            raise cut_short(path)
+    return packet
 
 
-def decode(codec: str, content: bytes, path: Path) -> av.VideoFrame:
+def decode(codec: str, content: Content, path: Path) -> av.VideoFrame:
     # Taken out while in use, so that a decoder that failed is not used again.
     decoder = vars(_decoders).pop(codec, None)
     if decoder is None:
         decoder = av.CodecContext.create(codec, "r")
         decoder.options = dict(STRICT)
         decoder.thread_count = 1
-    # Decoders may read a few bytes past the end, and only a packet made by size is padded.
-    packet = av.Packet(len(content))
-    packet.update(content)
+    if isinstance(content, bytes):
+        packet = av.Packet(len(content))
+        packet.update(content)
+    else:
+        packet = content
     # Or a reused PNG decoder adds the picture to the one before.
     packet.is_keyframe = True
     with watched(path):

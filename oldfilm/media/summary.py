@@ -13,9 +13,9 @@ from oldfilm.media.video import Video
 def describe(path: Path) -> dict[str, Any]:
     """Describe one file alone, or the sequence in a folder, decoding only the first frame.
 
-    `fps` is as the header states it, junk or not: a number for DPX, and for video the average
+    `fps` is as the header states it, junk or not: a number for frames, and for video the average
     rate as text ("30000/1001"). `first_frame_sha256` is of the native frame as little-endian
-    16-bit samples, and is None for YUV.
+    16-bit samples, and is None for YUV and for floats, which get `first_frame_sha256_float32`.
     """
     listing = list_reel(path, alone=True)
     fps: str | float | None
@@ -30,7 +30,11 @@ def describe(path: Path) -> dict[str, Any]:
         first, header = sequence.read_first(listing.files)
         fps, frames = float(header.rate) if header.rate else None, len(listing.files)
     picture = header.picture
-    digest = None if picture.model == "yuv" else hashlib.sha256(first.astype("<u2").data)
+    digests: dict[str, str | None] = {"first_frame_sha256": None}
+    if picture.floating:
+        digests["first_frame_sha256_float32"] = hashlib.sha256(first.astype("<f4").data).hexdigest()
+    elif picture.model != "yuv":
+        digests["first_frame_sha256"] = hashlib.sha256(first.astype("<u2").data).hexdigest()
     return {
         "width": picture.width,
         "height": picture.height,
@@ -38,5 +42,5 @@ def describe(path: Path) -> dict[str, Any]:
         "bit_depth": picture.bit_depth,
         "frames": frames,
         "fps": fps,
-        "first_frame_sha256": digest.hexdigest() if digest else None,
+        **digests,
     }

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import PHOTOMETRIC, SAMPLEFORMAT
 
 from oldfilm.errors import ScanError
 from oldfilm.imaging.picture import Picture
@@ -62,9 +61,13 @@ def _page(path: Path) -> Iterator[tifffile.TiffPage]:
 def _picture(path: Path, page: tifffile.TiffPage) -> Picture:
     check_dimensions(path, page.imagewidth, page.imagelength)
     colours = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}.get(PHOTOMETRIC(page.photometric), 0)
+    if page.is_tiled:
+        check_dimensions(path, page.tilewidth, page.tilelength)
+    floating = page.sampleformat == SAMPLEFORMAT.IEEEFP
+    depths = (16, 32) if floating else DEPTHS
     for refused, what in (
-        (page.sampleformat != 1, "floating-point or signed samples"),
-        (page.bitspersample not in DEPTHS, f"{page.bitspersample}-bit samples"),
+        (not floating and page.sampleformat != SAMPLEFORMAT.UINT, "signed samples"),
+        (page.bitspersample not in depths, f"{page.bitspersample}-bit samples"),
         (not colours, f"{PHOTOMETRIC(page.photometric).name} colour"),
         (page.samplesperpixel - colours not in (0, 1), f"{page.samplesperpixel} channels"),
         (page.imagedepth != 1, "a stack of images"),
@@ -72,16 +75,8 @@ def _picture(path: Path, page: tifffile.TiffPage) -> Picture:
     ):
         if refused:
             raise unsupported(path, what)
-    picture = Picture(
-        width=page.imagewidth,
-        height=page.imagelength,
-        model="rgb" if colours == 3 else "grey",
-        bit_depth=page.bitspersample,
-        pixel_format="",
-        alpha=page.samplesperpixel > colours,
-        range="full",
-    )
-    return replace(picture, pixel_format=pixels.layout_for(picture))
+    shape = page.imagelength, page.imagewidth, page.samplesperpixel
+    return pixels.picture_for(shape, page.bitspersample, floating=floating)
 
 
 def check(path: Path) -> str:
@@ -99,12 +94,13 @@ def read(path: Path) -> tuple[np.ndarray, Header]:
     return np.ascontiguousarray(array[::down, ::across], picture.dtype), Header(picture)
 
 
-def _carried(source: Path) -> dict[str, Any]:
+def _carried(source: Path, picture: Picture) -> dict[str, Any]:
     with _page(source) as page:
         tags = [page.tags[name] for name in _CARRIED if name in page.tags]
         return {
             "description": page.description.encode() or None,
-            "iccprofile": page.iccprofile,
+            # A grey profile is not valid in a colour file.
+            "iccprofile": page.iccprofile if page.samplesperpixel == picture.channels else None,
             "resolution": page.resolution,
             "resolutionunit": page.resolutionunit,
             "extrasamples": page.extrasamples or None,
@@ -112,7 +108,13 @@ def _carried(source: Path) -> dict[str, Any]:
         }
 
 
-def write(path: Path, array: np.ndarray, picture: Picture, source: Path | None) -> None:
+def write(
+    path: Path,
+    array: np.ndarray,
+    picture: Picture,
+    source: Path | None,
+    stated: Header | None = None,
+) -> None:
     """Write a frame uncompressed, with the source file's colour profile, resolution and text."""
     tifffile.imwrite(
         path,
@@ -122,5 +124,5 @@ def write(path: Path, array: np.ndarray, picture: Picture, source: Path | None) 
         bitspersample=picture.bit_depth,
         metadata=None,
         software="oldfilm",
-        **_carried(source) if source else {"extrasamples": ["unassalpha"] * picture.alpha},
+        **_carried(source, picture) if source else {"extrasamples": ["unassalpha"] * picture.alpha},
     )

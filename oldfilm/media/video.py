@@ -26,6 +26,7 @@ from oldfilm.media.container import (
 from oldfilm.media.header import (
     Header,
     check_dimensions,
+    check_length,
     check_unchanged,
     cut_short,
     damaged,
@@ -33,6 +34,7 @@ from oldfilm.media.header import (
 
 # Tags in which a master keeps what Matroska and FFV1 cannot state.
 RATE_TAG, TRANSFER_TAG, MODEL_TAG = "OLDFILM_FRAME_RATE", "OLDFILM_TRANSFER", "OLDFILM_MODEL"
+KEYCODE_TAG = "KEYCODE"
 
 _CHROMA_LOCATIONS = {(1, 2): "left", (2, 2): "center", (1, 1): "topleft", (2, 1): "top"}
 
@@ -52,6 +54,7 @@ class Video:
             self.first = first
             self.header = self._header()
             self.lead_in = self._lead_in()
+            check_length(path, self.expected_frames or 0)
         except BaseException:
             self.container.close()
             raise
@@ -75,6 +78,7 @@ class Video:
         start = self._time(self.first)
         drift = 0.0
         for index, frame in enumerate(chain([self.first], self._decoded)):
+            check_length(self.path, index + 1)
             where = f"Frame {index} of {self.path}"
             check_unchanged(where, _outline(frame), _outline(self.first))
             time = self._time(frame)
@@ -165,6 +169,7 @@ class Video:
             chroma_location=self._chroma_location() if picture.model == "yuv" else "unspecified",
             display_matrix=tuple(np.frombuffer(matrix, "i4").tolist()) if matrix else None,
             timecode=tags.get("TIMECODE"),
+            keycode=tags.get(KEYCODE_TAG),
         )
 
     def _rate(self, tagged: str) -> Fraction | None:

@@ -28,6 +28,10 @@ def info_for(picture, fps=24, **more):
 def noise(picture, count=2, seed=0):
     """Native frames over the whole range of code values."""
     shape = (count, *picture.shape)
+    if picture.floating:
+        frames = np.random.default_rng(seed).normal(0.5, 2, shape).astype(picture.dtype)
+        frames.flat[:3] = np.nan, np.inf, -0.0
+        return frames
     frames = np.random.default_rng(seed).integers(0, 2**picture.bit_depth, shape, picture.dtype)
     if picture.model == "yuv":
         rows, columns = picture.chroma_block
@@ -57,6 +61,21 @@ def _run(tool, *arguments):
 
 def ffmpeg(*arguments):
     return _run("ffmpeg", "-y", *arguments)
+
+
+def ffmpeg_frames(path, picture):
+    """Grey or RGB frames as the `ffmpeg` command decodes them, in the layout of their own depth."""
+    depth = "" if picture.bit_depth == 8 else f"{picture.bit_depth}le"
+    layout = {1: "gray", 3: "gbrp", 4: "gbrap"}[picture.channels] + depth
+    if picture.channels > 1 and picture.bit_depth in (8, 16):
+        layout = {"gbrp": "rgb24", "gbrap": "rgba", "gbrp16le": "rgb48le"}.get(layout, "rgba64le")
+    raw = np.frombuffer(
+        ffmpeg("-i", path, "-pix_fmt", layout, "-f", "rawvideo", "-"), picture.dtype
+    )
+    if not layout.startswith("gbr"):
+        return raw.reshape(-1, *picture.shape)
+    planes = raw.reshape(-1, picture.channels, picture.height, picture.width)
+    return np.moveaxis(planes, 1, -1)[..., [2, 0, 1, 3][: picture.channels]]
 
 
 def ffprobe(path):

@@ -1,14 +1,15 @@
 """Files from real scanners and archives."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from media.reels import decoded_sound, read
+from media.reels import decoded_sound, ffmpeg_frames, noise, read
 from oldfilm.errors import ScanError
-from oldfilm.media import describe, export, extract_sound, open_scan, write_master
-from oldfilm.media.sound import sidecar_tracks
+from oldfilm.media import describe, export, extract_sound, open_scan, write_master, write_sequence
+from oldfilm.pipeline.inspect import inspect
 
 
 def expected(samples, *folders):
@@ -16,19 +17,30 @@ def expected(samples, *folders):
     return [(samples / "scans" / name, files[name]) for name in files if name.startswith(folders)]
 
 
-def test_descriptions(samples):
-    for path, known in expected(samples, "dpx", "tiff", "png", "video"):
-        found = describe(path)
-        digest = found.pop("first_frame_sha256")
+def test_every_file_is_described_as_expected(samples):
+    for path, known in expected(samples, ""):
+        found = {name.removeprefix("first_frame_"): value for name, value in inspect(path).items()}
+        hashes = {name: found.pop(name, None) for name in ("sha256", "sha256_float32")}
         assert found == {name: known[name] for name in found}, path
-        assert known["sha256"] in (digest, None), path
+        assert all(known.get(name) in (digest, None) for name, digest in hashes.items()), path
 
 
-def test_sound_files(samples):
-    for path, known in expected(samples, "wav"):
-        (track,) = sidecar_tracks(path)
-        assert (track.codec, track.channels) == (known["codec"], known["channels"])
-        assert round(track.seconds * track.sample_rate) == known["samples"]
+def test_float_and_cineon_frames_are_written_as_they_came(samples, tmp_path):
+    for path, _ in expected(samples, "exr", "cineon"):
+        scan, out = open_scan(path, alone=True), tmp_path / path.name
+        export(out, scan.frames(), scan, scan.info, None)
+        assert open_scan(out, alone=True).info == scan.info
+        assert read(out, alone=True).tobytes() == read(path, alone=True).tobytes()
+
+
+def test_every_grey_dpx_can_come_back_in_colour(samples, tmp_path):
+    for path, _ in expected(samples, "dpx/y"):
+        info = open_scan(path, alone=True).info
+        info = info.model_copy(update={"picture": replace(info.picture, model="rgb")})
+        frames = noise(info.picture, 1)
+        (out,) = write_sequence(tmp_path, "dpx", frames, info, [path])
+        assert np.array_equal(ffmpeg_frames(out, info.picture), frames), path
+        assert out.read_bytes()[1024:1664] == path.read_bytes()[1024:1664]
 
 
 def test_every_dpx_packing_is_written_under_its_own_header(samples, tmp_path):
@@ -64,7 +76,6 @@ def test_a_talkie_keeps_its_sound(samples, tmp_path):
         ("scans/sequences/gap_frame9", "missing frame 9,"),
         ("old_film/a_bomb_references", "missing frame"),
         ("scans/video/h264_vfr.mp4", "variable frame rate"),
-        ("scans/cineon", "Cineon"),
     ],
 )
 def test_refusals(samples, name, message):

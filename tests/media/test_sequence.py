@@ -119,7 +119,7 @@ def test_palette_and_one_bit_pngs_are_expanded(tmp_path, layout):
     ("array", "message"),
     [
         (np.zeros((2, 8, 8), "u1"), "several pages"),
-        (np.zeros((8, 8), "f4"), "floating-point"),
+        (np.zeros((8, 8), "i2"), "signed samples"),
         (np.zeros((1, 20000), "u1"), "past the limit"),
     ],
 )
@@ -142,8 +142,7 @@ def test_dpx_header(tmp_path, stated, fps):
     frames = noise(shape, 1)
     dpx.write(path, frames[0], shape, None)
     content = bytearray(path.read_bytes())
-    content[1664:1664] = b"\xff" * 384
-    for position, layout, value in (4, "I", 2048), (768, "H", 2), (1724, "f", stated):
+    for position, layout, value in (768, "H", 2), (1724, "f", stated):
         struct.pack_into(f">{layout}", content, position, value)
     content[1920:1924] = bytes.fromhex("10203004")
     path.write_bytes(content)

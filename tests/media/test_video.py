@@ -69,6 +69,13 @@ def test_a_variable_rate_is_refused(tmp_path, name):
         read(path)
 
 
+def test_a_stated_length_past_the_limit_is_refused(tmp_path):
+    path = clip(tmp_path / "a.mkv", "-c:v ffv1 -write_crc32 0", sound=False)
+    path.write_bytes(path.read_bytes().replace(b"00:00:01.000000000", b"99:00:01.000000000"))
+    with pytest.raises(ScanError, match="8,553,624 frames, past the limit"):
+        open_scan(path)
+
+
 def test_a_change_of_size_is_refused(tmp_path):
     first = clip(tmp_path / "1.ts", "-c:v libx264", sound=False)
     second = clip(tmp_path / "2.ts", "-c:v libx264 -s 32x32 -output_ts_offset 1", sound=False)
@@ -82,6 +89,7 @@ def test_what_is_not_a_film(tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "folder").mkdir()
     (tmp_path / "frame.exr").write_bytes(b"v/1\x01")
+    (tmp_path / "frame.jpg").write_bytes(b"\xff\xd8")
     png_reel(tmp_path / "art", ["cover.png"])
     art = "-map 0 -map 1 -c:v copy -disposition:v attached_pic"
     sound = wav(tmp_path / "sound.wav")
@@ -94,7 +102,8 @@ def test_what_is_not_a_film(tmp_path):
         "playlist.mkv": "is not a film",
         "empty.mp4": "is empty",
         "folder": "holds no DPX",
-        "frame.exr": "is in OpenEXR format",
+        "frame.exr": "is damaged",
+        "frame.jpg": "is in JPEG format",
         "sound.wav": "has no moving picture",
         "song.m4a": "has no moving picture",
     }.items():
