@@ -32,7 +32,7 @@ def timecode_after(text: str | None, frames: int, rate: Fraction | None) -> str 
     hours, minutes, seconds, frame = map(int, match.group(1, 2, 3, 5))
     base = round(rate)
     # Drop-frame counting skips the first numbers of each minute but every tenth.
-    skipped = base // 15 if match[4] == ";" else 0
+    skipped = base // 15 if match[4] == ";" and base % 30 == 0 else 0
     minutes += 60 * hours
     count = (60 * minutes + seconds) * base + frame - skipped * (minutes - minutes // 10) + frames
     tens, rest = divmod(count, 600 * base - 9 * skipped)

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from media.reels import png_reel
+from media.reels import clip, png_reel
 from oldfilm.errors import ScanError
 from oldfilm.media import open_scan, supplied_checksums, verified_sha256
 
@@ -63,6 +63,16 @@ def test_a_list_for_each_file(reel):
     for name, line in zip(NAMES, lines(reel, "{digest}\n").split(), strict=True):
         (reel / name).with_suffix(".md5" if "1" in name else ".png.md5").write_text(line)
     assert verify(reel) == NAMES
+
+
+@pytest.mark.parametrize(
+    ("place", "line"), [("a.md5", "{}"), ("a.mkv.md5", "{} *C:\\a.mkv"), ("MD5SUMS", "{}  a.mkv")]
+)
+def test_a_list_beside_a_video(tmp_path, monkeypatch, place, line):
+    video = clip(tmp_path / "a.mkv", sound=False)
+    (tmp_path / place).write_text(line.format(hashlib.md5(video.read_bytes()).hexdigest()))
+    monkeypatch.chdir(tmp_path)
+    assert verify(video) == verify(video.relative_to(tmp_path)) == ["a.mkv"]
 
 
 def test_other_reels_lists_and_entries_are_left_alone(reel):
