@@ -3,3 +3,4 @@
 from pathlib import Path
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("compact.safetensors")
+COLOUR_WEIGHTS = Path(__file__).with_name("colour.safetensors")

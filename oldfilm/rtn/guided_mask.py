@@ -19,3 +19,14 @@ class GuidedMask(nn.Module):
     def forward(self, features: Tensor, state: Tensor) -> Tensor:
         mask = self.regress(torch.cat([features, state], 1))  # equation 5
         return state + mask * (features - state)  # equation 6
+
+
+class Concatenation(nn.Module):
+    """What section 4.4 puts in the mask's place."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.merge = conv(2 * channels, channels)
+
+    def forward(self, features: Tensor, state: Tensor) -> Tensor:
+        return self.merge(torch.cat([features, state], 1))

@@ -1,117 +1,95 @@
-"""Run the network over a shot of any length and size, in bounded memory."""
+"""Run the RTN over a shot of any length, in bounded memory."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from oldfilm.imaging.colour import luma
-from oldfilm.imaging.motion import coarse_flow, neighbours
-from oldfilm.rtn import weights
-from oldfilm.rtn.network import RTN, SIZE_MULTIPLE, Encoded
+from oldfilm.imaging.lazy import trios
+from oldfilm.imaging.motion import coarse_flow
+from oldfilm.imaging.threads import in_parallel
+from oldfilm.rtn.network import RTN, Encoded
+
+_WINDOW_PIXELS, _WINDOW_FRAMES = 4_000_000, (4, 14)
+"""A window holds about that many pixels, within these counts of frames."""
 
 _LOOK_AHEAD = 2
 """Frames past a window from which its backward pass starts."""
 
-_WINDOW_PIXELS = 8_000_000
-_WINDOW_FRAMES = 2, 16
-"""A window holds about that many pixels, within these counts of frames."""
-
 
 class Prediction(NamedTuple):
-    change: np.ndarray
-    """What to add to the frame to restore all of it: float32 `(y, x, 3)`."""
-    defects: np.ndarray
-    """The probability that each pixel is damaged: float32 `(y, x)`."""
+    """One frame's, on the network's device, with a leading axis of one."""
+
+    frame: Tensor
+    hint: Tensor
+    maps: Tensor
+    misfits: Tensor
+    flows: Tensor
 
 
-@cache
-def shipped_network(device: str) -> RTN:
-    """The shipped network, loaded once for a process, in the device's fastest type."""
-    dtype = weights.fastest_type(torch.device(device))
-    network = weights.load().requires_grad_(False).to(device, dtype)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+def to_tensor(frame: np.ndarray, device: torch.device) -> Tensor:
+    """`(y, x, channel)` to `(1, channel, y, x)`."""
+    return torch.from_numpy(frame).to(device).permute(2, 0, 1).contiguous()[None]
 
 
-def predict(network: RTN, frames: Sequence[np.ndarray], enhance: bool) -> Iterator[Prediction]:
-    """One prediction for each of a shot's float32 RGB frames `(y, x, 3)`, which are read once each.
+def predict(
+    network: RTN, frames: Iterable[np.ndarray], length: int, readers: int = 0
+) -> Iterator[Prediction]:
+    """One prediction for each of a shot's `length` frames. `readers` threads measure their flow.
 
-    The forward state runs through the whole shot. The backward state starts afresh a little
-    beyond each window, so that at most two windows' features are ever held.
+    A frame is float32 `(y, x, 4)`, with sides that are multiples of `SIZE_MULTIPLE`: three channels
+    of picture, then the hint that `RTN.encode` describes. The forward state runs through the whole
+    shot. The backward state starts afresh a little beyond each window, so that at most two
+    windows' features are ever held.
     """
-    device, length = network.stem.weight.device, len(frames)
-    mode = torch.tensor([float(enhance)], device=device)
-    size: list[int] = []
+    device, frames = network.stem.weight.device, iter(frames)
+    first = next(frames)
+    window = int(np.clip(_WINDOW_PIXELS // first[..., 0].size, *_WINDOW_FRAMES))
+    alone = torch.full((1, 1, 1, 1), float(length == 1), device=device)
 
-    @lru_cache(4)
-    def load(index: int) -> tuple[Tensor, np.ndarray]:
-        frame = frames[index]
-        size[:] = height, width = frame.shape[:2]
-        pad = 0, -height % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE
-        frame = cv2.copyMakeBorder(frame, *pad, cv2.BORDER_REPLICATE)
-        return torch.from_numpy(frame).to(device).permute(2, 0, 1).contiguous(), luma(frame)
+    def load(frame: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        return to_tensor(frame, device), frame[..., 0] if network.config.lab else luma(frame)
 
-    def encode(index: int) -> Encoded:
-        (frame, own_luma), *others = map(load, (index, *neighbours(index, length)))
-        flows = torch.from_numpy(np.stack([coarse_flow(own_luma, other) for _, other in others]))
-        flows = flows.to(device).permute(0, 3, 1, 2).contiguous()
-        pair = torch.stack([tensor for tensor, _ in others])
-        return network.encode(frame[None], pair[None], flows[None], mode)
+    def follow(trio: tuple[tuple[Tensor, np.ndarray], ...]) -> tuple[Tensor, ...]:
+        (frame, own), *others = trio
+        flows = [to_tensor(coarse_flow(own, other), device) for _, other in others]
+        pair = torch.stack([other[:, :3] for other, _ in others], 1)
+        return frame[:, :3], pair, torch.stack(flows, 1), frame[:, 3:], alone
 
-    load(0)
-    window = int(np.clip(_WINDOW_PIXELS // (size[0] * size[1]), *_WINDOW_FRAMES))
+    def encode(given: tuple[Tensor, ...]) -> Encoded:
+        torch.set_num_threads(share)
+        return network.encode(*given)
+
     held: list[Encoded] = []
     done, onward = 0, None
-    with _encoder(encode, length, window) as encodings:
+    with _halved_threads(readers > 0) as share:
+        inputs = in_parallel(follow, trios(map(load, chain([first], frames)), length), readers)
+        encodings = in_parallel(encode, inputs, min(readers, 1), window)
         while done < length:
             stop = min(done + window + _LOOK_AHEAD, length)
             held += islice(encodings, stop - done - len(held))
             backward: list[Tensor] = []
             for encoded in reversed(held):
-                state = backward[-1] if backward else None
-                backward.append(network.backward(encoded.features, state, encoded.flows[:, 1]))
+                backward.append(network.look_back(encoded, backward[-1] if backward else None))
             for _ in range(len(held) if stop == length else window):
                 encoded = held.pop(0)
-                onward = network.onward(encoded.features, onward, encoded.flows[:, 0])
+                onward = network.look_on(encoded, onward)
                 maps = network.decode(encoded, onward, backward.pop())
-                change, logit = (x[0, :, : size[0], : size[1]] for x in maps)
-                change = change.permute(1, 2, 0).contiguous()
-                yield Prediction(change.cpu().numpy(), logit[0].sigmoid().cpu().numpy())
+                yield Prediction(encoded.frame, encoded.hint, maps, encoded.misfits, encoded.flows)
                 done += 1
 
 
 @contextmanager
-def _encoder(
-    encode: Callable[[int], Encoded], length: int, window: int
-) -> Iterator[Iterator[Encoded]]:
-    """Each frame's encoding in turn. Small ones are made a window ahead, on half of the threads.
-
-    A small frame's operations are too brief to share out between threads.
-    """
+def _halved_threads(halve: bool) -> Iterator[int]:
+    """A small frame's operations are too brief to share out, so two frames run side by side."""
     threads = torch.get_num_threads()
-    if threads == 1 or window < _WINDOW_FRAMES[1] // 2:
-        yield map(encode, range(length))
-        return
-    pool = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads // 2,))
-
-    def ahead() -> Iterator[Encoded]:
-        jobs = (pool.submit(encode, index) for index in range(length))
-        queue = deque(islice(jobs, window))
-        while queue:
-            queue.extend(islice(jobs, 1))
-            yield queue.popleft().result()
-
-    torch.set_num_threads(threads // 2)
+    torch.set_num_threads(max(threads // 2, 1) if halve else threads)
     try:
-        yield ahead()
+        yield torch.get_num_threads()
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

@@ -33,21 +33,35 @@ def fold(image: Tensor, factor: int, dtype: torch.dtype) -> Tensor:
     return blocks.permute(0, 3, 1, 2)
 
 
-def enlarge(flow: Tensor, factor: int) -> Tensor:
-    return F.interpolate(flow, scale_factor=factor, mode="bilinear")
+def enlarge(images: Tensor, factor: int) -> Tensor:
+    """Bilinear, on the last two axes."""
+    larger = F.interpolate(images.flatten(0, -4), scale_factor=factor, mode="bilinear")
+    return larger.unflatten(0, images.shape[:-3])
 
 
-def warp(image: Tensor, flow: Tensor) -> Tensor:
+def halve(images: Tensor) -> Tensor:
+    """The mean of each two by two block, on the last two axes."""
+    rows = images[..., ::2, :] + images[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
+def warp(image: Tensor, flow: Tensor, top: int = 0) -> Tensor:
     """W of equation 1: fetch `image` along `flow`, which is x then y offsets in its pixels.
 
-    Sampling is in float32 whatever the image's type: bfloat16 cannot address a pixel.
+    The flow may be of some rows only, from `top` down. Sampling is in float32 whatever the image's
+    type: bfloat16 cannot address a pixel.
     """
     height, width = image.shape[-2:]
     x = torch.arange(width, device=image.device) + 0.5
-    y = torch.arange(height, device=image.device)[:, None] + 0.5
+    y = torch.arange(top, top + flow.shape[-2], device=image.device)[:, None] + 0.5
     grid = torch.stack([(flow[:, 0] + x) * (2 / width), (flow[:, 1] + y) * (2 / height)], -1) - 1
     fetched = F.grid_sample(image.float(), grid, padding_mode="border", align_corners=False)
     return fetched.to(image.dtype)
+
+
+def misfits_of(frame: Tensor, others: Tensor, flows: Tensor) -> Tensor:
+    """Two neighbours `(batch, 2, channel, y, x)`, each warped onto the frame, less the frame."""
+    return warp(others.flatten(0, 1), flows.flatten(0, 1)).unflatten(0, (-1, 2)) - frame[:, None]
 
 
 def box_mean(image: Tensor, rows: int, columns: int) -> Tensor:
@@ -62,3 +76,10 @@ def box_mean(image: Tensor, rows: int, columns: int) -> Tensor:
             counts = (stops - starts)[:, None] if axis == -2 else stops - starts
             image = (sums.index_select(axis, stops) - sums.index_select(axis, starts)) / counts
     return image
+
+
+def imagenet_scaled(images: Tensor) -> Tensor:
+    """RGB in 0-1, as models that learned from ImageNet expect it."""
+    moments = (0.485, 0.229), (0.456, 0.224), (0.406, 0.225)
+    pairs = zip(images.unbind(1), moments, strict=True)
+    return torch.stack([(channel - mean) / deviation for channel, (mean, deviation) in pairs], 1)

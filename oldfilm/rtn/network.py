@@ -1,6 +1,5 @@
 """Encoder, bidirectional recurrence and decoder (equations 1 to 3)."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -8,39 +7,28 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oldfilm.imaging.motion import FLOW_STRIDE, neighbours
+from oldfilm.rtn import cues
+from oldfilm.rtn.config import Config
 from oldfilm.rtn.flow_repair import FlowRepair
-from oldfilm.rtn.guided_mask import GuidedMask
-from oldfilm.rtn.layers import Residual, box_mean, conv, enlarge, fold, silent, warp
+from oldfilm.rtn.guided_mask import Concatenation, GuidedMask
+from oldfilm.rtn.layers import Residual, conv, enlarge, fold, misfits_of, silent, warp
+from oldfilm.rtn.raft import Raft
+from oldfilm.rtn.refiner import Refiner
 from oldfilm.rtn.swin import SpatialTransformer
 
 SIZE_MULTIPLE = 8
 """The network takes frames whose sides are multiples of this."""
 
 
-@dataclass(frozen=True)
-class Config:
-    """The network's widths. The defaults are the compact configuration that ships.
-
-    The paper keeps its state at full size. Here it is at quarter size, which is what makes a CPU
-    practical; detail reaches the decoder through half-size features and the warped neighbours.
-    """
-
-    detail: int = 32
-    state: int = 64
-    flow: int = 32
-    attention: int = 96
-    blocks: int = 2
-    heads: int = 3
-    window: int = 8
-
-
 class Encoded(NamedTuple):
     """What is known of a frame before the recurrence."""
 
+    frame: Tensor  # batch, 3, y, x
+    hint: Tensor
     misfits: Tensor  # batch, 2, 3, y, x: each warped neighbour less the frame
     flows: Tensor  # batch, 2, 2, y / 4, x / 4: to each neighbour, corrected
-    detail: Tensor  # batch, detail, y / 2, x / 2
-    features: Tensor  # batch, state, y / 4, x / 4: E(x)
+    detail: Tensor  # batch, detail, y / fold, x / fold
+    features: Tensor  # batch, state, y / fold², x / fold²: E(x)
 
 
 class Recurrence(nn.Module):
@@ -48,12 +36,10 @@ class Recurrence(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        width = config.state
-        self.aggregate = GuidedMask(width)
+        width, self.stride = config.state, config.fold**2
+        self.aggregate = (Concatenation if "guided-mask" in config.without else GuidedMask)(width)
         self.mix = nn.Sequential(conv(2 * width, width), nn.ReLU(inplace=True), conv(width, width))
-        self.restore = SpatialTransformer(
-            width, config.attention, config.blocks, config.heads, config.window
-        )
+        self.restore = SpatialTransformer(config)
         # Keeps the state bounded over shots far longer than a training sequence.
         self.norm = nn.LayerNorm(width)
 
@@ -61,7 +47,7 @@ class Recurrence(nn.Module):
         if state is None:
             warped = torch.zeros_like(features)
         else:
-            warped = warp(state, flow / FLOW_STRIDE)
+            warped = warp(state, enlarge(flow, FLOW_STRIDE // self.stride) / self.stride)
             warped = warped.to(features.dtype, memory_format=torch.channels_last)
         merged = self.aggregate(features, warped)
         merged = merged + self.mix(torch.cat([merged, features], 1))
@@ -69,78 +55,119 @@ class Recurrence(nn.Module):
 
 
 class RTN(nn.Module):
-    """Restores RGB frames in 0-1, and says where their defects are. Grey is equal channels."""
+    """Restores RGB frames in 0-1, and says where their defects are. Grey is equal channels.
+
+    With `config.lab` it takes lightness and coarse AB channels instead, and refines the latter.
+    """
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        detail, state = config.detail, config.state
+        detail, state, block = config.detail, config.state, config.fold**2
+        self.raft = Raft() if config.raft else None
         self.flow_repair = FlowRepair(config.flow)
-        self.stem = conv(12 * 4, detail)
+        self.stem = conv(12 * block, detail)
+        self.alone = nn.Parameter(torch.zeros(detail))
         self.detail = Residual(detail)
-        self.encoder = nn.Sequential(conv(detail, state, stride=2), Residual(state))
+        self.encoder = nn.Sequential(conv(detail, state, stride=config.fold), Residual(state))
         self.onward, self.backward = Recurrence(config), Recurrence(config)
         self.decoder = nn.Sequential(
-            conv(2 * state, state), Residual(state), nn.Conv2d(state, 4 * detail, 1)
+            conv(2 * state, state), Residual(state), nn.Conv2d(state, block * detail, 1)
         )
         self.finish = Residual(detail)
-        self.head = silent(conv(detail, 6 * 4))
+        self.head = silent(conv(detail, 6 * block))
+        self.refiner = Refiner()
 
-    def encode(self, frame: Tensor, others: Tensor, flows: Tensor, enhance: Tensor) -> Encoded:
+    def encode(
+        self, frame: Tensor, others: Tensor, flows: Tensor, hint: Tensor, alone: Tensor
+    ) -> Encoded:
         """E of equation 1, which here also sees how the frame differs from its neighbours.
 
         `frame` is `(batch, 3, y, x)`, `others` its two neighbours `(batch, 2, 3, y, x)`, `flows`
-        the coarse flow to each `(batch, 2, 2, y / 4, x / 4)`, and `enhance` 0 or 1 `(batch,)`.
+        the coarse flow to each `(batch, 2, 2, y / 4, x / 4)`. `hint` broadcasts to one channel: 1
+        to enhance and 0 to repair, or how sure the coarse colour is. `alone` `(batch, 1, 1, 1)` is
+        1 for a frame that has no neighbours, and is given as its own.
         """
-        luma, others = frame.mean(1, keepdim=True), others.flatten(0, 1)
-        flows = self.flow_repair(luma, others.mean(1, keepdim=True), flows.flatten(0, 1))
-        misfits = warp(others, enlarge(flows, FLOW_STRIDE)).unflatten(0, (-1, 2)) - frame[:, None]
-        # Dirt differs from both neighbours the same way: the middle of the two misfits and zero.
-        before, after = misfits.detach().mean(2, keepdim=True).unbind(1)
-        dirt = torch.minimum(before, after).relu() + torch.maximum(before, after).clamp(max=0)
-        # A running scratch is in every frame, and shows only as a ridge down a long column.
-        ridge = box_mean((luma - box_mean(luma, 1, 9)).clamp(-0.1, 0.1), 97, 1)
-        mode = enhance.view(-1, 1, 1, 1).expand_as(luma)
-        cues = [4 * frame - 2, 4 * misfits.flatten(1, 2), 8 * dirt, 30 * ridge, mode]
+        luma, flows = self._luma(frame), flows.flatten(0, 1)
+        if self.raft:
+            pair = frame.repeat_interleave(2, 0), others.flatten(0, 1)
+            flows = self.raft(*(self._luma(x).expand_as(x) if self.config.lab else x for x in pair))
+        flows = self.flow_repair(luma, self._luma(others).flatten(0, 1), flows)
+        flows = flows.unflatten(0, (-1, 2)) * (1 - alone[:, None])
+        misfits = misfits_of(frame, others, enlarge(flows, FLOW_STRIDE))
+        inputs = [
+            4 * frame - 2,
+            4 * misfits.flatten(1, 2),
+            cues.spike(self._luma(misfits)[:, :, 0]),
+            cues.ridge(luma),
+            hint.expand_as(luma),
+        ]
         dtype = self.stem.weight.dtype
-        detail = self.detail(self.stem(fold(torch.cat([c.to(dtype) for c in cues], 1), 2, dtype)))
-        return Encoded(misfits, flows.unflatten(0, (-1, 2)), detail, self.encoder(detail))
+        stem = self.stem(fold(torch.cat([x.to(dtype) for x in inputs], 1), self.config.fold, dtype))
+        detail = self.detail(stem + (8 * alone * self.alone[:, None, None]).to(stem.dtype))
+        return Encoded(frame, hint, misfits, flows, detail, self.encoder(detail))
 
-    def decode(self, encoded: Encoded, onward: Tensor, backward: Tensor) -> tuple[Tensor, Tensor]:
-        """D of equation 3: what to add to the frame `(batch, 3, y, x)`, and defect logits.
+    def _luma(self, images: Tensor) -> Tensor:
+        return images[..., :1, :, :] if self.config.lab else images.mean(-3, keepdim=True)
 
-        The change mixes in the warped neighbours, which carry real grain, and adds a residual.
-        """
-        states = F.pixel_shuffle(self.decoder(torch.cat([onward, backward], 1)), 2)
-        maps = F.pixel_shuffle(self.head(self.finish(encoded.detail + states)), 2)
-        residual, before, after, logit = maps.float().contiguous().split([3, 1, 1, 1], 1)
-        change = residual / 4 + before * encoded.misfits[:, 0] + after * encoded.misfits[:, 1]
-        return change, 4 * logit - 4
+    def look_back(self, encoded: Encoded, state: Tensor | None) -> Tensor:
+        """Equation 2. Its ablation keeps the weights, as section 4.4 keeps their number."""
+        one_way = "bi-direction" in self.config.without
+        return self.backward(encoded.features, None if one_way else state, encoded.flows[:, 1])
 
-    def forward(self, frames: Tensor, flows: Tensor, enhance: Tensor) -> tuple[Tensor, ...]:
-        """Whole short sequences at once, for training: changes, defect logits and corrected flows.
+    def look_on(self, encoded: Encoded, state: Tensor | None) -> Tensor:
+        """Equation 1."""
+        return self.onward(encoded.features, state, encoded.flows[:, 0])
 
-        Inputs and outputs are those of `encode` and `decode` with a leading axis of time.
+    def decode(self, encoded: Encoded, onward: Tensor, backward: Tensor) -> Tensor:
+        """D of equation 3, as the maps `(batch, 6, y, x)` of `change_of` and `logit_of`."""
+        size = self.config.fold
+        states = F.pixel_shuffle(self.decoder(torch.cat([onward, backward], 1)), size)
+        maps = F.pixel_shuffle(self.head(self.finish(encoded.detail + states)), size)
+        return maps.float().contiguous()
+
+    def forward(
+        self, frames: Tensor, flows: Tensor, hint: Tensor, alone: Tensor
+    ) -> tuple[Tensor, Encoded]:
+        """Whole short sequences at once, for training: the maps, and the encodings.
+
+        Inputs but `alone` have a leading axis of time. In the outputs it is joined to the batch's.
         """
         length, batch = frames.shape[:2]
-        encoded = self.encode(
-            frames.flatten(0, 1),
-            with_neighbours(frames).flatten(0, 1),
-            flows.flatten(0, 1),
-            enhance.repeat(length),
+        given = (
+            frames,
+            with_neighbours(frames, alone),
+            flows,
+            hint,
+            alone.expand(length, *alone.shape),
         )
-        steps = list(zip(encoded.features.split(batch), encoded.flows.split(batch), strict=True))
+        encoded = self.encode(*(tensor.flatten(0, 1) for tensor in given))
+        steps = [Encoded(*parts) for parts in zip(*(x.split(batch) for x in encoded), strict=True)]
         onward: list[Tensor] = []
         backward: list[Tensor] = []
-        for features, flow in steps:
-            onward.append(self.onward(features, onward[-1] if onward else None, flow[:, 0]))
-        for features, flow in reversed(steps):
-            backward.append(self.backward(features, backward[-1] if backward else None, flow[:, 1]))
-        change, logit = self.decode(encoded, torch.cat(onward), torch.cat(backward[::-1]))
-        return tuple(x.unflatten(0, (length, batch)) for x in (change, logit, encoded.flows))
+        for step in steps:
+            onward.append(self.look_on(step, onward[-1] * (1 - alone) if onward else None))
+        for step in reversed(steps):
+            backward.append(self.look_back(step, backward[-1] * (1 - alone) if backward else None))
+        return self.decode(encoded, torch.cat(onward), torch.cat(backward[::-1])), encoded
 
 
-def with_neighbours(frames: Tensor) -> Tensor:
+def change_of(maps: Tensor, misfits: Tensor) -> Tensor:
+    """What to add to the frame, `(batch, 3, y, x)`.
+
+    It mixes in the warped neighbours, which carry real detail, and adds a residual.
+    """
+    change = torch.addcmul(maps[:, :3] / 4, maps[:, 3:4], misfits[:, 0])
+    return torch.addcmul(change, maps[:, 4:5], misfits[:, 1])
+
+
+def logit_of(maps: Tensor) -> Tensor:
+    """The log odds that each pixel is damaged, `(batch, 1, y, x)`."""
+    return 4 * maps[:, 5:] - 4
+
+
+def with_neighbours(frames: Tensor, alone: Tensor) -> Tensor:
     """Each frame's two neighbours: `(time, batch, ...)` to `(time, batch, 2, ...)`."""
     pairs = (neighbours(index, len(frames)) for index in range(len(frames)))
-    return torch.stack([torch.stack([frames[a], frames[b]], 1) for a, b in pairs])
+    others = torch.stack([torch.stack([frames[a], frames[b]], 1) for a, b in pairs])
+    return torch.where(alone[:, None] > 0, frames[:, :, None], others)

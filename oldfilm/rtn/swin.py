@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oldfilm.rtn.layers import conv
+from oldfilm.rtn.config import Config
+from oldfilm.rtn.layers import Residual, conv
 
 
 class SwinBlock(nn.Module):
@@ -51,16 +52,38 @@ class SwinBlock(nn.Module):
         return mixed[:, shift : shift + height, shift : shift + width]
 
 
+class _OnTokens(nn.Sequential):
+    """Convolutions on tokens `(batch, y, x, width)`."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return super().forward(tokens.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class _Skipped(nn.Sequential):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens + super().forward(tokens)
+
+
+def _blocks(config: Config) -> list[nn.Module]:
+    width, window = config.attention, config.window
+    if "transformer" in config.without:
+        return [_OnTokens(Residual(width)) for _ in range(config.blocks)]
+    shifts = (number % 2 * window // 2 for number in range(config.blocks))
+    return [SwinBlock(width, config.heads, window, shift) for shift in shifts]
+
+
 class SpatialTransformer(nn.Module):
     """A strided convolution, Swin blocks at half size, and the way back up, as a residual."""
 
-    def __init__(self, channels: int, width: int, blocks: int, heads: int, window: int) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.down = conv(channels, width, stride=2)
-        self.blocks = nn.Sequential(
-            *(SwinBlock(width, heads, window, n % 2 * window // 2) for n in range(blocks))
+        width = config.attention
+        self.down = conv(config.state, width, stride=2)
+        groups = (
+            _Skipped(*_blocks(config), _OnTokens(conv(width, width))) for _ in range(config.groups)
         )
-        self.up = nn.Linear(width, 4 * channels)
+        self.blocks = nn.Sequential(*(groups if config.groups > 1 else _blocks(config)))
+        self.up = nn.Linear(width, 4 * config.state)
 
     def forward(self, features: Tensor) -> Tensor:
         tokens = self.blocks(self.down(features).permute(0, 2, 3, 1))

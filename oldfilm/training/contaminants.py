@@ -26,11 +26,11 @@ def _tone(rng: Generator, bright: float) -> np.ndarray:
 class Scratch:
     """A near-vertical line that lasts for many frames, standing still or wandering."""
 
-    def __init__(self, rng: Generator, width: int) -> None:
+    def __init__(self, rng: Generator, width: int, zoom: float) -> None:
         self.x = rng.uniform(0, width)
         self.wander = log_uniform(rng, 0.05, 8)
         self.slant = rng.normal(0, 0.015) * (rng.random() < 0.3)
-        self.radius = log_uniform(rng, 0.4, 2.4)
+        self.radius = log_uniform(rng, 0.4, 2.4) * zoom
         self.strength = log_uniform(rng, 0.12, 1)
         self.unevenness, self.pitch = rng.uniform(0.1, 0.5), log_uniform(rng, 4, 120)
         self.presence = rng.choice([1, 1, 0.8, 0.3])
@@ -41,7 +41,8 @@ class Scratch:
         height, width = opacity.shape
         rows = np.arange(height)
         centre = self.x + self.slant * rows
-        start, stop = np.clip([centre.min() - 7, centre.max() + 8], 0, width).astype(int)
+        reach = 3 * self.radius + 1
+        start, stop = np.clip([centre.min() - reach, centre.max() + reach], 0, width).astype(int)
         if start == stop or rng.random() > self.presence:
             return
         knots = np.arange(0, height + self.pitch, self.pitch)
@@ -53,16 +54,18 @@ class Scratch:
 
 
 class Contaminants:
-    """One clip's dirt and scratches."""
+    """One clip's dirt and scratches. With `zoom` they are as a finer scan would show them."""
 
-    def __init__(self, rng: Generator, templates: list[Template], height: int, width: int) -> None:
-        self.rng, self.templates = rng, templates
+    def __init__(
+        self, rng: Generator, templates: list[Template], height: int, width: int, zoom: float = 1
+    ) -> None:
+        self.rng, self.templates, self.zoom = rng, templates, zoom
         self.per_pixel = log_uniform(rng, 3e-5, 6e-4)
         self.bright = rng.choice([0.05, 0.5, 0.5, 0.95])
-        self.softness = log_uniform(rng, 0.15, 1.3)
+        self.softness = log_uniform(rng, 0.15, 1.3) * zoom
         self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
-        self.scratches = [Scratch(rng, width) for _ in range(count)]
+        self.scratches = [Scratch(rng, width, zoom) for _ in range(count)]
         self.pinholes = log_uniform(rng, 5e-5, 6e-4) * (rng.random() < 0.35)
         self.area = height * width
 
@@ -96,7 +99,7 @@ class Contaminants:
 
     def _stamp(self, template: Template, frame: np.ndarray, opacity: np.ndarray) -> None:
         rng = self.rng
-        side = log_uniform(rng, template.smallest, template.largest)
+        side = log_uniform(rng, template.smallest, template.largest) * self.zoom
         size = max(round(side), 1), max(round(side * rng.uniform(0.5, 1)), 1)
         filter_ = cv2.INTER_AREA if side < len(template.opacity) else cv2.INTER_LINEAR
         shape = cv2.resize(template.opacity, size, interpolation=filter_)

@@ -50,6 +50,9 @@ def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
     """Something small and fast, which the open shutter draws out into a streak."""
     side, radius, colour = len(frames[0]), log_uniform(rng, 1.5, 18), np.array(_colour(rng))
     path = _path(rng, len(frames) + 1, side, log_uniform(rng, 3, 20) + 1.5 * radius)
+    if rng.random() < 0.4:  # It is struck, or bounces.
+        turn = rng.integers(len(frames))
+        path[turn:] = path[turn] + (path[turn:] - path[turn]) @ rng.normal(0, 0.8, (2, 2))
     shutter, softness = rng.uniform(0.1, 0.7), rng.uniform(0.6, 1 + radius / 6)
     y, x = np.mgrid[:side, :side].astype(np.float32)
     for step, (start, stop) in enumerate(pairwise(path)):

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import shrink
+
+STILLS = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 
 _SIDE = 96
 
@@ -95,7 +98,7 @@ _KINDS: list[tuple[Callable[[Generator], np.ndarray], float, float, float]] = [
     # How it is drawn, its least and greatest side in pixels, and how common it is.
     (_speck, 2.5, 16, 8),
     (_speck, 10, 60, 2),
-    (_blotch, 30, 300, 0.6),
+    (_blotch, 30, 300, 0.9),
     (_abrasion, 25, 240, 1.5),
     (_stain, 10, 170, 2),
     (_spatter, 20, 220, 2),
@@ -128,8 +131,34 @@ def _read_outlines(path: Path) -> list[list[list[int]]]:
         raise OldfilmError(f'{path} is not a JSON list of {{"xy": polygon}}: give one.') from error
 
 
-def make_templates(rng: Generator, count: int, outlines: Path | None = None) -> list[Template]:
-    """`count` drawn templates, and a third as many again from a JSON list of `{"xy": polygon}`."""
+def _read_pictures(folder: Path) -> list[Template]:
+    """Each picture is damage on a plain ground, light or dark, or on a transparent one."""
+    templates = []
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.suffix.lower() not in STILLS:
+            continue
+        if (picture := cv2.imread(str(path), cv2.IMREAD_UNCHANGED)) is None:
+            raise OldfilmError(f"{path} cannot be read as a picture: remove or replace it.")
+        picture = np.atleast_3d(picture).astype(np.float32)
+        transparent = picture.shape[2] == 4 and np.ptp(picture[..., 3]) > 0
+        marks = picture[..., 3] if transparent else picture[..., :3].mean(2)
+        ground = np.median(np.concatenate([marks[0], marks[-1], marks[:, 0], marks[:, -1]]))
+        if not (marks := np.abs(marks - ground)).any():
+            raise OldfilmError(f"{path} is blank, and shows no damage: remove or replace it.")
+        side = min(max(marks.shape), 300)
+        templates.append(Template(shrink(marks / marks.max(), side), max(side / 8, 2), side))
+    if not templates:
+        raise OldfilmError(f"{folder} holds no PNG, JPEG or TIFF pictures of damage: add some.")
+    return templates
+
+
+def make_templates(
+    rng: Generator, count: int, outlines: Path | None = None, pictures: Path | None = None
+) -> list[Template]:
+    """`count` drawn templates, with more from real damage if there is any.
+
+    A JSON list of `{"xy": polygon}` adds a third as many, and a folder of `pictures` as many again.
+    """
     shares = np.array([kind[3] for kind in _KINDS])
     kinds = [_KINDS[k] for k in rng.choice(len(_KINDS), count, p=shares / shares.sum())]
     templates = [Template(draw(rng).astype(np.float32), low, high) for draw, low, high, _ in kinds]
@@ -140,4 +169,7 @@ def make_templates(rng: Generator, count: int, outlines: Path | None = None) -> 
         templates += [
             _traced(shapes[k]) for k in rng.choice(len(shapes), count // 3, p=odds / odds.sum())
         ]
+    if pictures:
+        own = _read_pictures(pictures)
+        templates += [own[k] for k in rng.integers(len(own), size=count)]
     return templates

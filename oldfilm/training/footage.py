@@ -10,17 +10,16 @@ from numpy.random import Generator
 
 from oldfilm.errors import OldfilmError
 from oldfilm.training.decoys import add_decoys
-from oldfilm.training.defects import log_uniform
+from oldfilm.training.defects import STILLS, log_uniform
 
 _CLIPS = {".mp4", ".mkv", ".mov", ".avi", ".webm"}
-_STILLS = {".jpg", ".jpeg", ".png", ".tif", ".tiff"}
 _MOST_FRAMES = 1200
 """Frames read from one clip. All footage is held in memory."""
 
 
 def _read(path: Path) -> list[np.ndarray]:
     frames: list[np.ndarray | None] = []
-    if path.suffix.lower() in _STILLS:
+    if path.suffix.lower() in STILLS:
         frames.append(cv2.imread(str(path)))
     else:
         capture = cv2.VideoCapture(str(path.resolve()))
@@ -42,26 +41,30 @@ class Footage:
     @staticmethod
     def read(folder: Path) -> tuple["Footage", "Footage"]:
         """Footage to learn from, and the eighth of it that is held out, chosen by file name."""
-        paths = [p for p in sorted(folder.rglob("[!.]*")) if p.suffix.lower() in _CLIPS | _STILLS]
+        paths = [p for p in sorted(folder.rglob("[!.]*")) if p.suffix.lower() in _CLIPS | STILLS]
         if len(paths) < 2:
             raise OldfilmError(f"{folder} needs two or more clips or stills: one is held out.")
-        paths.sort(
-            key=lambda path: (path.suffix.lower() in _STILLS, zlib.crc32(path.stem.encode()))
-        )
+        paths.sort(key=lambda path: (path.suffix.lower() in STILLS, zlib.crc32(path.stem.encode())))
         kept, held = Footage([], []), Footage([], [])
         for number, path in enumerate(paths):
             frames, part = _read(path), held if number % 8 == 0 else kept
             (part.clips if len(frames) > 1 else part.stills).append(frames)
         return kept, held
 
-    def sequence(self, rng: Generator, length: int, side: int) -> list[np.ndarray]:
-        """`length` float32 RGB frames `(side, side, 3)` in 0-1."""
+    def sequence(self, rng: Generator, length: int, side: int, zoom: float) -> list[np.ndarray]:
+        """`length` float32 RGB frames `(side, side, 3)` in 0-1, magnified by about `zoom`.
+
+        They are staged at the sources' own scale and then resized, so below 1 they come out sharp.
+        """
         from_clip = bool(self.clips) and (not self.stills or rng.random() < 0.62)
-        frames = self._film(rng, self.clips if from_clip else self.stills, length, side)
+        stage = round(side / zoom)
+        frames = self._film(rng, self.clips if from_clip else self.stills, length, stage)
         sources, actors = self.stills or self.clips, rng.poisson(0.35 if from_clip else 1.5)
-        add_decoys(rng, frames, [self._film(rng, sources, 1, side)[0] for _ in range(actors)])
+        add_decoys(rng, frames, [self._film(rng, sources, 1, stage)[0] for _ in range(actors)])
         if rng.random() < 0.5:
             frames = _weave(rng, frames)
+        filter_ = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+        frames = [cv2.resize(frame, (side, side), interpolation=filter_) for frame in frames]
         tones = (np.arange(256, dtype=np.float32) / 255) ** log_uniform(rng, 0.65, 1.5)
         tones = (tones * np.float32(rng.uniform(0.85, 1.2))).clip(0, 1)
         return [cv2.LUT(frame, tones) for frame in frames]

@@ -4,29 +4,31 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
-import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from oldfilm.errors import OldfilmError
 from oldfilm.rtn import weights
-from oldfilm.rtn.network import RTN, Config
-from oldfilm.training.defects import make_templates
-from oldfilm.training.examples import Examples
-from oldfilm.training.footage import Footage
-from oldfilm.training.losses import losses
+from oldfilm.rtn.layers import silent
+from oldfilm.rtn.network import RTN
+from oldfilm.training.objective import Objective
 from oldfilm.training.optimiser import Optimiser
 from oldfilm.training.plan import Plan
+from oldfilm.training.presets import PRESETS, RAFT_FROZEN, RAFT_RATE
+from oldfilm.training.tasks import TASKS
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT_SECONDS = 60
+_CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 150
 
 
@@ -38,9 +40,10 @@ class Progress:
     def fraction(self, plan: Plan) -> float:
         return max(self.steps / plan.steps, self.seconds / 60 / plan.minutes if plan.minutes else 0)
 
-    def rate(self, plan: Plan) -> float:
-        """Section 4.1's schedule: hold for half of the run, then fall linearly to zero."""
-        return plan.rate * min((self.steps + 1) / _WARM_UP_STEPS, 1, 2 * (1 - self.fraction(plan)))
+    def rates(self, plan: Plan) -> tuple[float, float]:
+        """The network's and RAFT's. Section 4.1: hold for half of the run, then fall to zero."""
+        share = min((self.steps + 1) / _WARM_UP_STEPS, 1, 2 * (1 - self.fraction(plan)))
+        return plan.rate * share, RAFT_RATE * share * (self.fraction(plan) >= RAFT_FROZEN)
 
 
 def train(plan: Plan) -> Path:
@@ -49,19 +52,19 @@ def train(plan: Plan) -> Path:
     cv2.setNumThreads(0)  # Its threads do not survive the fork of a loader.
     torch.manual_seed(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    footage, held_out = Footage.read(plan.footage)
-    templates = make_templates(np.random.default_rng(plan.seed), 3000, plan.outlines)
-    network = weights.load(plan.start) if plan.start else RTN(Config())
-    optimiser = Optimiser(network.to(device, memory_format=torch.channels_last))  # type: ignore[call-overload]
+    network = _first_network(plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    task = TASKS[plan.task]
+    objective = Objective(plan, task.attempt, device)
+    optimiser = Optimiser(network, objective.critic, PRESETS[plan.preset].muon)
+    lessons, tests = task.examples(plan, device)
     checkpoint, result = plan.out / "checkpoint.safetensors", plan.out / "weights.safetensors"
     plan.out.mkdir(parents=True, exist_ok=True)
     progress = _resume(checkpoint, optimiser) if checkpoint.exists() else Progress()
     earlier = weights.read_record(plan.start)["training"]["runs"] if plan.start else []
 
-    def batches(source: Footage, seed: int, numbers: range) -> Iterable[list[Tensor]]:
-        examples = Examples(source, templates, plan.frames, plan.side, seed)
+    def batches(examples: Any, numbers: range) -> Iterable[list[Tensor]]:
         return DataLoader(
-            examples,  # type: ignore[arg-type]
+            examples,
             plan.batch,
             sampler=numbers,
             num_workers=plan.workers,
@@ -69,7 +72,7 @@ def train(plan: Plan) -> Path:
         )
 
     def save() -> None:
-        scores = _score(optimiser.average, checks, device)
+        scores = _score(optimiser.average, objective, task.kinds, checks)
         log.info("step %d, %.0f s: held-out PSNR %s", progress.steps, progress.seconds, scores)
         hardware = torch.cuda.get_device_name() if device.type == "cuda" else "CPU"
         run = {"command": plan.command(), "steps": progress.steps, "device": hardware}
@@ -80,17 +83,17 @@ def train(plan: Plan) -> Path:
         save_file(optimiser.state(), checkpoint.with_suffix(".part"), metadata)
         checkpoint.with_suffix(".part").replace(checkpoint)
 
-    checks = list(batches(held_out, 0, range(plan.checks)))
+    checks = list(batches(tests, range(plan.checks)))
     numbers = range(progress.steps * plan.batch, plan.steps * plan.batch)
     learn, saved_at = None, progress.seconds
-    for batch in batches(footage, plan.seed + 1, numbers):
+    for batch in batches(lessons, numbers):
         if progress.fraction(plan) >= 1:
             break
         if learn is None:
-            learn = _gradient_step(network, [tensor.to(device) for tensor in batch])
+            learn = _gradient_step(network, objective, [tensor.to(device) for tensor in batch])
             started = time.monotonic() - progress.seconds
         learn(batch)
-        optimiser.step(progress.rate(plan), progress.steps)
+        optimiser.step(*progress.rates(plan), progress.steps)
         progress.steps, progress.seconds = progress.steps + 1, time.monotonic() - started
         if progress.seconds > saved_at + _CHECKPOINT_SECONDS:
             save()
@@ -99,41 +102,49 @@ def train(plan: Plan) -> Path:
     return result
 
 
+def _first_network(plan: Plan) -> RTN:
+    if plan.start:
+        network = weights.load(plan.start, lab=None if plan.config.lab else False)
+        if plan.config.lab and not network.config.lab:  # What it knows of motion and edges serves.
+            network.config = replace(network.config, lab=True)
+            silent(network.head)
+        return network
+    network = RTN(plan.config)
+    if network.raft:
+        network.raft.fetch()
+    return network
+
+
 def _resume(checkpoint: Path, optimiser: Optimiser) -> Progress:
-    optimiser.resume(load_file(checkpoint))
+    try:
+        optimiser.resume(load_file(checkpoint))
+    except (RuntimeError, SafetensorError) as error:
+        raise OldfilmError(
+            f"{checkpoint} is damaged, or is of another network or preset: give a new folder, "
+            "and --start with the weights beside it to keep what it learned."
+        ) from error
     with safe_open(checkpoint, "pt") as file:
         return Progress(**json.loads(file.metadata()["progress"]))
 
 
-def _autocast(device: torch.device) -> torch.autocast:
-    fast = weights.fastest_type(device) == torch.bfloat16
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
-
-
-def _gradient_step(network: RTN, inputs: list[Tensor]) -> Callable[[list[Tensor]], None]:
+def _gradient_step(
+    network: RTN, objective: Objective, inputs: list[Tensor]
+) -> Callable[[list[Tensor]], None]:
     """A function that leaves a batch's gradients on the network. It reuses the `inputs` tensors.
 
     The recurrence is thousands of small kernels, so on a GPU they are recorded once and replayed.
+    RAFT copies from the host as it runs, which cannot be recorded.
     """
-    device = inputs[0].device
-
-    def differentiate() -> None:
-        network.zero_grad()
-        with _autocast(device):
-            loss, _ = losses(network, inputs)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
-
-    run = differentiate
-    if device.type == "cuda":
+    run: Callable[[], None] = partial(objective.differentiate, network, inputs)
+    if objective.device.type == "cuda" and not network.raft:
         torch.backends.cudnn.benchmark = True
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(3):
-                differentiate()
+                run()
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            differentiate()
+            run()
         run = graph.replay
 
     def learn(batch: list[Tensor]) -> None:
@@ -144,10 +155,11 @@ def _gradient_step(network: RTN, inputs: list[Tensor]) -> Callable[[list[Tensor]
     return learn
 
 
-def _score(network: RTN, checks: list[list[Tensor]], device: torch.device) -> dict[str, float]:
-    """Mean PSNR by mode. A sequence counts for at most 50 dB, or the spotless ones would rule."""
-    with torch.no_grad(), _autocast(device):
-        errors = torch.cat([losses(network, [t.to(device) for t in b])[1] for b in checks]).cpu()
-    psnr, enhance = -10 * errors.clamp(min=1e-5).log10(), torch.cat([b[-1] for b in checks]) > 0
-    modes = {"repair": psnr[~enhance], "enhance": psnr[enhance]}
-    return {mode: round(float(values.mean()), 2) for mode, values in modes.items() if len(values)}
+def _score(
+    network: RTN, objective: Objective, kinds: tuple[str, ...], checks: list[list[Tensor]]
+) -> dict[str, float]:
+    """Mean PSNR by kind. A sequence counts for at most 50 dB, or the spotless ones would rule."""
+    errors = torch.cat([objective.errors(network, batch) for batch in checks])
+    psnr, kind = -10 * errors.clamp(min=1e-5).log10(), torch.cat([batch[-1] for batch in checks])
+    groups = {name: psnr[kind == number] for number, name in enumerate(kinds)}
+    return {name: round(float(group.mean()), 2) for name, group in groups.items() if len(group)}

@@ -1,9 +1,10 @@
-"""Muon for the hidden layers and AdamW for the rest, with a running average of the weights."""
+"""Adam, or Muon for the hidden layers and Adam for the rest, with a running average of weights."""
 
 import copy
+from collections import defaultdict
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from oldfilm.rtn.network import RTN
 
@@ -14,29 +15,39 @@ def _as_matrix(tensor: Tensor) -> Tensor:
 
 
 class Optimiser:
-    """Steps a channels-last network. The paper uses Adam alone, and trains for eight GPU-days."""
+    """Steps a channels-last network, and its discriminator. Parts without gradients are skipped."""
 
-    def __init__(self, network: RTN) -> None:
+    def __init__(self, network: RTN, critic: nn.Module | None, muon: bool) -> None:
         self.network, self.average = network, copy.deepcopy(network).requires_grad_(False)
-        self.hidden: list[Tensor] = []
-        others: list[Tensor] = []
-        for name, parameter in network.named_parameters():
-            is_hidden = parameter.ndim > 1 and len(parameter) > 1 and "head" not in name
-            (self.hidden if is_hidden else others).append(parameter)
-        self.matrices = [_as_matrix(parameter) for parameter in self.hidden]
-        self.parts = {
-            "muon": torch.optim.Muon(
-                self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
-            ),
-            "adam": torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        self.modules = {
+            "network": network,
+            "average": self.average,
+            "critic": critic or nn.Module(),
         }
+        groups: dict[str, list[Tensor]] = defaultdict(list)
+        for name, parameter in network.named_parameters():
+            hidden = muon and parameter.ndim > 1 and len(parameter) > 1 and "head" not in name
+            group = "raft" if name.startswith("raft.") else "muon" if hidden else "adam"
+            groups[group].append(parameter)
+        self.hidden = groups.pop("muon", [])
+        self.matrices = [_as_matrix(parameter) for parameter in self.hidden]
+        if critic:
+            groups["rival"] = [*critic.parameters()]
+        self.parts: dict[str, torch.optim.Optimizer] = {
+            name: torch.optim.Adam(parameters, betas=(0.9, 0.99), fused=True)
+            for name, parameters in groups.items()
+        }
+        if muon:
+            self.parts["muon"] = torch.optim.Muon(
+                self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
+            )
 
-    def step(self, rate: float, steps_done: int) -> None:
+    def step(self, rate: float, raft_rate: float, steps_done: int) -> None:
         for matrix, parameter in zip(self.matrices, self.hidden, strict=True):
-            assert parameter.grad is not None
-            matrix.grad = _as_matrix(parameter.grad)
+            matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
+        rates = {"raft": raft_rate, "adam": rate / 2 if self.hidden else rate}
         for name, part in self.parts.items():
-            part.param_groups[0]["lr"] = rate if name == "muon" else rate / 2
+            part.param_groups[0]["lr"] = rates.get(name, rate)
             part.step()
         averaged: list[Tensor] = [*self.average.parameters()]
         with torch.no_grad():
@@ -47,8 +58,8 @@ class Optimiser:
     def state(self) -> dict[str, Tensor]:
         """Everything that resuming needs, as flat tensors for safetensors."""
         tensors: dict[str, Tensor] = {}
-        for owner in ("network", "average"):
-            tensors |= {f"{owner}/{k}": v for k, v in getattr(self, owner).state_dict().items()}
+        for owner, module in self.modules.items():
+            tensors |= {f"{owner}/{key}": value for key, value in module.state_dict().items()}
         for name, part in self.parts.items():
             for index, moments in part.state_dict()["state"].items():
                 tensors |= {f"{name}/{index}/{key}": value for key, value in moments.items()}
@@ -58,12 +69,12 @@ class Optimiser:
         def under(prefix: str) -> dict[str, Tensor]:
             return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
-        self.network.load_state_dict(under("network/"))
-        self.average.load_state_dict(under("average/"))
+        for owner, module in self.modules.items():
+            module.load_state_dict(under(f"{owner}/"))
         for name, part in self.parts.items():
             saved = part.state_dict()
             for index, parameter in enumerate(part.param_groups[0]["params"]):
-                # Fused AdamW needs its moments in the memory order of their parameter.
+                # Fused Adam needs its moments in the memory order of their parameter.
                 saved["state"][index] = {
                     key: torch.empty_like(parameter).copy_(value) if value.ndim else value
                     for key, value in under(f"{name}/{index}/").items()

@@ -1,16 +1,19 @@
+import json
 import weakref
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from oldfilm.imaging.colour import luma
-from oldfilm.imaging.motion import coarse_flow, neighbours
-from oldfilm.rtn import SHIPPED_WEIGHTS, weights
+from oldfilm.rtn import COLOUR_WEIGHTS, SHIPPED_WEIGHTS, weights
+from oldfilm.rtn.config import Config
 from oldfilm.rtn.guided_mask import GuidedMask
 from oldfilm.rtn.inference import predict
 from oldfilm.rtn.layers import box_mean, fold, warp
 from oldfilm.rtn.swin import SwinBlock
+from oldfilm.training.examples import neighbour_flows
 from reels import shot, speckled
 
 
@@ -48,38 +51,60 @@ def test_the_guided_mask_blends_all_channels_alike():
     assert ((blend > 0) & (blend < 1)).all() and (blend == blend[:, :1]).all()
 
 
-def test_streaming_gives_what_training_computes(network):
+def maps(network, frames):
+    given = (np.dstack([frame, np.ones_like(frame[..., 0])]) for frame in frames)
+    return (prediction.maps for prediction in predict(network, given, len(frames)))
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_streaming_gives_what_training_computes(network, alone):
     frames = speckled(shot(0, 5, 48, 64))
-    flows = [
-        [coarse_flow(luma(frame), luma(frames[k])) for k in neighbours(n, 5)]
-        for n, frame in enumerate(frames)
-    ]
-    whole, _, _ = network(
+    whole, _ = network(
         torch.tensor(np.array(frames)).movedim(-1, 1)[:, None],
-        torch.tensor(np.array(flows)).movedim(-1, 2)[:, None].contiguous(),
-        torch.ones(1),
+        torch.tensor(neighbour_flows([*map(luma, frames)])).movedim(-1, 2)[:, None].contiguous(),
+        torch.ones(5, 1, 1, 1, 1),
+        torch.full((1, 1, 1, 1), float(alone)),
     )
-    streamed = np.array([p.change for p in predict(network, frames, enhance=True)])
-    np.testing.assert_allclose(streamed, whole[:, 0].movedim(1, -1), atol=1e-3)
+    shots = [[frame] for frame in frames] if alone else [frames]
+    streamed = torch.cat([each for frames in shots for each in maps(network, frames)])
+    torch.testing.assert_close(streamed, whole, atol=5e-3, rtol=0)
 
 
+@pytest.mark.parametrize("one_way", [False, True])
 @pytest.mark.parametrize(("altered", "watched"), [(0, 4), (6, 2)])
-def test_the_recurrence_carries_distant_frames_both_ways(network, altered, watched):
+def test_the_recurrence_carries_distant_frames_both_ways(network, altered, watched, one_way):
+    network.config = Config(without=["bi-direction"] * one_way)
     frames = shot(1, 7, 48, 64)
-    before = list(predict(network, frames, enhance=True))[watched].change
+    before = list(maps(network, frames))[watched]
     frames[altered] = frames[altered] * np.float32(0.7)
-    assert (list(predict(network, frames, enhance=True))[watched].change != before).any()
+    assert list(maps(network, frames))[watched].equal(before) == (one_way and altered > watched)
 
 
 def test_only_two_windows_of_features_are_held(network):
     alive, most = weakref.WeakSet(), 0
     network.encoder.register_forward_hook(lambda _, __, features: alive.add(features))
-    for _ in predict(network, shot(2, 100, 32, 32), enhance=False):
+    for _ in maps(network, shot(2, 100, 32, 32)):
         most = max(most, len(alive))
     assert 0 < most <= 36
 
 
-def test_the_shipped_weights_say_how_they_were_made():
-    runs = weights.read_record()["training"]["runs"]
+def test_float16_as_on_older_gpus_does_not_overflow(network):
+    frames = speckled(shot(0, 3, 32, 32))
+    single = torch.cat(list(maps(network, frames)))
+    assert (torch.cat(list(maps(network.half(), frames))) - single).abs().mean() < 0.01
+
+
+def test_weights_without_a_refiner_still_load(network, tmp_path):
+    state = load_file(SHIPPED_WEIGHTS)
+    state = {name: t for name, t in state.items() if not name.startswith(("refiner", "alone"))}
+    sizes = dict(list(weights.read_record()["config"].items())[:7])
+    save_file(state, tmp_path / "first.safetensors", {"config": json.dumps(sizes)})
+    loaded = weights.load(tmp_path / "first.safetensors")
+    assert loaded.head.weight.equal(network.head.weight) and not loaded.refiner.head.weight.any()
+
+
+@pytest.mark.parametrize("path", [SHIPPED_WEIGHTS, COLOUR_WEIGHTS], ids=lambda path: path.stem)
+def test_the_shipped_weights_say_how_they_were_made(path):
+    runs = weights.read_record(path)["training"]["runs"]
     assert all(run["command"].startswith("oldfilm train ") and run["steps"] > 0 for run in runs)
-    assert SHIPPED_WEIGHTS.stat().st_size < 10_000_000
+    assert path.stat().st_size < 10_000_000

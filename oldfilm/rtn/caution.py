@@ -1,0 +1,67 @@
+"""A second look at the network's predictions, in the light of the frames around each."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from oldfilm.imaging import flight
+from oldfilm.imaging.lazy import trios, windows
+from oldfilm.rtn.inference import Prediction
+from oldfilm.rtn.network import logit_of
+
+_POSSIBLE, SURE, _CERTAIN = 0.15, 0.6, 0.93
+
+
+class Caution(NamedTuple):
+    spared: np.ndarray | None
+    """A soft mask, at the prediction's size, of what must be left as it is."""
+    sure: float
+    """The probability that makes a defect."""
+
+    def defects(self, doubt: np.ndarray) -> np.ndarray:
+        """A defect is a connected patch of possible pixels that holds a sure one."""
+        patches: np.ndarray
+        count, patches = cv2.connectedComponents((doubt > _POSSIBLE).view(np.uint8))
+        chosen = np.zeros(count, bool)
+        chosen[patches[doubt > self.sure]] = True
+        return chosen[patches] if chosen.any() else np.zeros(doubt.shape, bool)
+
+
+class _Seen(NamedTuple):
+    prediction: Prediction
+    doubt: np.ndarray
+    blobs: np.ndarray
+    certain: int
+
+
+def cautioned(
+    predictions: Iterable[Prediction], length: int
+) -> Iterator[tuple[Prediction, Caution]]:
+    seen = map(_look, trios(map(_with_luma, predictions), length))
+    for around in windows(seen, flight.REACH):
+        own = around[0]
+        blobs = {distance: other.blobs for distance, other in around.items()}
+        # The network learned on filthy film. Where dirt is rare, a doubtful mark is seldom dirt.
+        rarity = np.exp(-sum(other.certain for other in around.values()) / len(around) / 1.5)
+        sure, certain = np.interp(rarity, (0, 1), (SURE, _CERTAIN)), _CERTAIN + rarity / 10
+        if (spared := flight.in_flight(blobs, own.doubt.shape, certain)) is not None:
+            spared[cv2.dilate((own.doubt > certain).view(np.uint8), np.ones((5, 5))) > 0] = 0
+        yield own.prediction, Caution(spared, float(sure))
+
+
+def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:
+    return prediction, prediction.frame[0].mean(0).cpu().numpy()
+
+
+def _look(trio: tuple[tuple[Prediction, np.ndarray], ...]) -> _Seen:
+    (prediction, luma), *others = trio
+    frame = prediction.frame[0].permute(1, 2, 0).cpu().numpy()
+    doubt = logit_of(prediction.maps)[0, 0].sigmoid().cpu().numpy()
+    # Flow that catches a ball hides it, so the unwarped neighbours are searched too.
+    misfits = prediction.misfits[0].mean(1).cpu().numpy(), np.stack([o - luma for _, o in others])
+    blobs = np.concatenate([flight.find_blobs(frame, each, doubt) for each in misfits])
+    marks = (doubt > _CERTAIN).view(np.uint8)
+    certain = len(cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+    return _Seen(prediction, doubt, blobs, certain)

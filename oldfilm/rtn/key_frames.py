@@ -1,0 +1,56 @@
+"""A restorer's key frames, and which of them belong to a shot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+from torch import Tensor
+
+from oldfilm.imaging.chroma import chroma_of, read_key
+from oldfilm.imaging.colour import luma
+from oldfilm.rtn.matching import Key, fit
+from oldfilm.rtn.semantics import Eye, View, fitted
+
+_FITS, _WORSE = 0.52, 0.2
+"""The least fit, which other scenes seldom reach, and how far below the best it may be."""
+_SHORTLIST = 4
+
+
+@dataclass(frozen=True)
+class KeyFrame:
+    """Cached by its fields, so that a worker looks at a key once for all its shots."""
+
+    eye: Eye
+    path: Path
+    sha256: str
+    patches: int
+
+    @property
+    def key(self) -> Key:
+        return _key(self)
+
+
+@lru_cache(16)
+def _key(frame: KeyFrame) -> Key:
+    rgb = fitted(read_key(frame.path), frame.patches)
+    return Key(frame.eye.view(luma(rgb)), chroma_of(rgb))
+
+
+@cache
+def _gist(frame: KeyFrame) -> Tensor:
+    return frame.key.view.gist
+
+
+def nearest(frames: Sequence[KeyFrame], view: View, count: int = _SHORTLIST) -> list[KeyFrame]:
+    return sorted(frames, key=lambda frame: -float(_gist(frame) @ view.gist))[:count]
+
+
+def fitting(frames: Sequence[KeyFrame], views: Sequence[View]) -> list[KeyFrame]:
+    """Those that show the scene of any of a shot's `views`."""
+    chosen = []
+    for view in views:
+        fits = {frame: fit(view, frame.key.view) for frame in nearest(frames, view)}
+        least = max(_FITS, max(fits.values()) - _WORSE)
+        chosen += [frame for frame, score in fits.items() if score > least]
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,125 @@
+"""Coarse colour from key frames, by semantic similarity (section 3.3).
+
+A patch is 14 pixels across, and holds several things. So each quarter of one takes its best matches
+in the keys, and its pixels choose among theirs by tone and texture. Where the key can be warped
+onto the frame exactly, its own chroma is taken instead.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oldfilm.imaging.chroma import along_edges
+from oldfilm.imaging.motion import flow, warp
+from oldfilm.rtn.semantics import PATCH, View, similarity
+
+_CELLS = 4
+"""Across a patch."""
+_CANDIDATES, _TEMPERATURE = 24, 0.035
+
+
+class Key(NamedTuple):
+    view: View
+    chroma: np.ndarray
+
+
+class Coarse(NamedTuple):
+    chroma: np.ndarray  # y, x, 3
+    certainty: np.ndarray  # y, x: from 0 to 1
+
+
+def fit(view: View, key: View) -> float:
+    """From 0 to 1: how alike a frame and a key are, patch by patch and as a whole."""
+    return float(similarity(view, key).amax(1).mean() + view.gist @ key.gist) / 2
+
+
+def agreement(grey: np.ndarray, warped: np.ndarray, radius: float) -> np.ndarray:
+    """From 0 to 1: whether two lumas show the same thing, judged against their local contrast."""
+
+    def blur(image: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(image, (0, 0), radius)
+
+    return np.exp(-blur(np.square(warped - grey)) / (blur(np.square(grey - blur(grey))) + 3e-4))
+
+
+def coarse_colour(view: View, keys: Sequence[Key]) -> Coarse:
+    """At the size of `view.grey`."""
+    scores = [similarity(view, key.view) for key in keys]
+    greys = [_exposed_like(view, key.view, s) for key, s in zip(keys, scores, strict=True)]
+    chroma, certainty = _attend(view, torch.cat(scores, 1), greys, [key.chroma for key in keys])
+    fetched, agreements = [], []
+    for key, grey, score in zip(keys, greys, scores, strict=True):
+        field = _correspondence(view, key.view, grey, score)
+        agreements.append(agreement(view.grey, warp(grey, field), 4))
+        fetched.append(warp(key.chroma, field, extend=True))
+    best, weights = np.max(agreements, 0), np.square(np.square(agreements)) + 1e-9
+    exact = np.einsum("kyx,kyxc->yxc", weights / weights.sum(0), fetched)
+    return Coarse(chroma + best[..., None] * (exact - chroma), certainty + best * (1 - certainty))
+
+
+def _exposed_like(view: View, key: View, scores: Tensor) -> np.ndarray:
+    """The key's luma, as bright and as contrasty as the frame's where the two match."""
+    best, place = (x.cpu().numpy() for x in scores.max(1))
+    ours, theirs = (_cells(v.grey, 1).ravel() for v in (view, key))
+    sure = best >= np.median(best)
+    ours, theirs = ours[sure], theirs[place[sure]]
+    gain = np.clip((ours.std() + 0.02) / (theirs.std() + 0.02), 0.4, 2.5)
+    return gain * key.grey + np.median(ours - gain * theirs)
+
+
+def _cells(image: np.ndarray, across: int = _CELLS) -> np.ndarray:
+    size = [side // PATCH * across for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _describe(grey: np.ndarray) -> np.ndarray:
+    """Each cell's tone, surroundings, texture and slopes, in units of what tells two apart."""
+    tone = _cells(grey)
+    around = cv2.GaussianBlur(tone, (0, 0), 1.5)
+    detail = np.sqrt(_cells(np.square(grey - cv2.GaussianBlur(grey, (0, 0), 1.2))))
+    texture = np.sqrt(cv2.GaussianBlur(detail, (0, 0), 0.8) + 1e-3)
+    return np.dstack([24 * tone, 10 * around, 30 * texture, *(24 * s for s in np.gradient(around))])
+
+
+def _grouped(cells: np.ndarray, across: int, device: torch.device) -> Tensor:
+    """`(y, x, value)` as `(square, cell, value)`."""
+    grid = torch.from_numpy(cells).to(device).unflatten(1, (-1, across)).unflatten(0, (-1, across))
+    return grid.transpose(1, 2).reshape(-1, across * across, cells.shape[2])
+
+
+def _attend(
+    view: View, scores: Tensor, greys: list[np.ndarray], chromas: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    (rows, columns), device, half = view.grid, scores.device, _CELLS // 2
+    quarters = F.interpolate(
+        scores.view(1, rows, columns, -1).permute(0, 3, 1, 2), scale_factor=2, mode="bilinear"
+    )
+    best, places = (
+        quarters[0].permute(1, 2, 0).flatten(0, 1).topk(min(_CANDIDATES, scores.shape[1]))
+    )
+    looks = torch.cat([_grouped(_describe(grey), _CELLS, device) for grey in greys])
+    colours = torch.cat([_grouped(_cells(chroma), _CELLS, device) for chroma in chromas])
+    # Less the squared distance between descriptions, without the term that all candidates share.
+    bias = (best[..., None] / _TEMPERATURE - looks.square().sum(2)[places]).flatten(1)[:, None]
+    asked = _grouped(_describe(view.grey), half, device)
+    logits = torch.baddbmm(bias, asked, looks[places].flatten(1, 2).mT, alpha=2)
+    chosen = (logits.softmax(2) @ colours[places].flatten(1, 2)).view(2 * rows, -1, half, half, 3)
+    chroma = chosen.transpose(1, 2).reshape(rows * _CELLS, -1, 3).cpu().numpy()
+    certainty = best[:, 0].view(2 * rows, -1).clamp(0, 1).cpu().numpy() / 2
+    return along_edges(chroma, view.grey), cv2.resize(certainty, view.grey.shape[::-1])
+
+
+def _correspondence(view: View, key: View, grey: np.ndarray, scores: Tensor) -> np.ndarray:
+    """Flow from the frame to the key: patches give the leap, and optical flow the last step."""
+    row, column = np.divmod(scores.argmax(1).view(view.grid).cpu().numpy(), key.grid[1])
+    own_row, own_column = np.indices(view.grid)
+    steps = (PATCH * (a - b).astype(np.float32) for a, b in ((column, own_column), (row, own_row)))
+    leap = cv2.GaussianBlur(np.dstack([cv2.medianBlur(step, 3) for step in steps]), (0, 0), 0.7)
+    leap = cv2.resize(leap, view.grey.shape[::-1])
+    rest = flow(view.grey, warp(grey, leap, extend=True).clip(0, 1), fine=True)
+    return rest + warp(leap, rest, extend=True)

@@ -1,0 +1,54 @@
+"""Carries a prediction from a frame at half size up to the frame itself.
+
+The paper shrinks film to 368 lines and leaves it there. At 2K and 4K, dirt and motion span too many
+pixels for the RTN, so it too sees a small copy. Each doubling back then sharpens its maps, and adds
+the dust and hairline scratches that the smaller copy was too coarse to show.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from oldfilm.rtn import cues
+from oldfilm.rtn.layers import Residual, conv, enlarge, fold, halve, silent
+
+REACH = 28
+"""No output depends on rows further away than this, so strips with such margins have no seams."""
+
+_WIDTH, _WIDE = 32, 48
+
+
+class Refiner(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = conv(6 * 4 + 8, _WIDTH)
+        self.context = nn.Sequential(
+            conv(_WIDTH, _WIDE, stride=2),
+            nn.ReLU(inplace=True),
+            Residual(_WIDE, 2),
+            nn.Conv2d(_WIDE, 4 * _WIDTH, 1),
+        )
+        self.finish = conv(_WIDTH, _WIDTH)
+        self.head = silent(conv(_WIDTH, 4 * 4))
+
+    def forward(
+        self, maps: Tensor, luma: Tensor, misfits: Tensor, ridge: Tensor, enhance: Tensor
+    ) -> Tensor:
+        """The decoder's `maps` `(batch, 6, y / 2, x / 2)`, at the size of `luma`.
+
+        `luma` and its `ridge` are `(batch, 1, y, x)`, and its `misfits` `(batch, 2, y, x)`.
+        """
+        dtype, large = self.stem.weight.dtype, enlarge(maps, 2)
+        # The mended picture's finest detail is what the smaller copy could not judge.
+        mended = luma + large[:, 1:2] / 4 + (large[:, 3:5] * misfits).sum(1, keepdim=True)
+        fine = [16 * (x - enlarge(halve(x), 2)) for x in (luma, mended)]
+        fine += [8 * misfits, cues.spike(misfits), ridge]
+        fine = [fold(torch.cat([cue.to(dtype) for cue in fine], 1), 2, dtype)]
+        coarse = [2 * maps[:, :5], maps[:, 5:].tanh(), enhance.expand_as(maps[:, :1])]
+        coarse = [fold(torch.cat([*coarse, 4 * halve(luma) - 2], 1), 1, dtype)]
+        features = self.stem(torch.cat([*fine, *coarse], 1))
+        features = features + F.pixel_shuffle(self.context(features), 2)
+        trims = F.pixel_shuffle(self.head(features + self.finish(features).relu_()), 2)
+        # Colour has little fine detail, so one trim serves the residual's three channels.
+        residual, blend, logit = trims.split([1, 2, 1], 1)
+        return large + torch.cat([(residual / 8).expand(-1, 3, -1, -1), blend / 2, logit], 1)

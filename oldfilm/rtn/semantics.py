@@ -1,0 +1,91 @@
+"""What each patch of a grey picture shows, according to DINOv2 (Oquab et al., 2023)."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oldfilm.errors import OldfilmError
+from oldfilm.rtn.layers import imagenet_scaled
+from oldfilm.rtn.weights import fastest_type
+
+PATCH = 14
+_MOST_PATCHES = 1200
+
+_DEPTHS = (1 / 6, 1), (1 / 2, 1), (1, 2)
+"""Layers, as shares of the model's depth, and their weights: texture, parts, and things."""
+
+
+class View(NamedTuple):
+    grey: np.ndarray
+    """Luma `(y, x)`, a whole number of patches across and down."""
+    features: Tensor  # layer, patch, depth
+    gist: Tensor  # depth: of the whole picture, of unit length
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.grey.shape[0] // PATCH, self.grey.shape[1] // PATCH
+
+
+def patches_for(height: int, width: int) -> int:
+    """How many patches a frame of this size is seen in."""
+    return int(np.clip(1.5 * height * width / PATCH**2, 64, _MOST_PATCHES))
+
+
+def fitted(image: np.ndarray, patches: int) -> np.ndarray:
+    """`image` resized to about that many whole patches."""
+    height, width = image.shape[:2]
+    scale = np.sqrt(patches / (height * width))
+    size = [PATCH * int(np.clip(round(side * scale), 4, patches // 4)) for side in (width, height)]
+    filter_ = cv2.INTER_AREA if size[0] < 0.8 * width else cv2.INTER_CUBIC
+    return cv2.resize(image, size, interpolation=filter_).clip(0, 1)
+
+
+class Eye:
+    def __init__(self, folder: Path, device: str) -> None:
+        from transformers import Dinov2Model, logging
+
+        logging.disable_progress_bar()
+        self.device = torch.device(device)
+        try:
+            loaded: Any = Dinov2Model.from_pretrained(
+                folder,
+                dtype=fastest_type(self.device),
+                use_safetensors=True,
+                output_loading_info=True,
+                # A CPU's fused attention is the slower one.
+                attn_implementation="eager" if device == "cpu" else "sdpa",
+            )
+            model, report = loaded
+            if report["missing_keys"] or model.config.patch_size != PATCH:
+                raise ValueError(folder)
+        except Exception as error:  # Its faults of configuration and file share no narrower class.
+            raise OldfilmError(f"{folder} is not a whole DINOv2 model: give one.") from error
+        self.model = model.to(self.device).eval().requires_grad_(False)
+
+    def view(self, grey: np.ndarray) -> View:
+        """Of a luma that has been `fitted`."""
+        pixels = torch.from_numpy(grey).to(self.device).expand(1, 3, -1, -1)
+        layers = self.model(imagenet_scaled(pixels), output_hidden_states=True).hidden_states
+        chosen = torch.cat([layers[round(depth * (len(layers) - 1))] for depth, _ in _DEPTHS])
+        tokens = self.model.layernorm(chosen).float()
+        return View(grey, tokens[:, 1:], F.normalize(tokens[-1, 0], dim=0))
+
+
+load_eye = lru_cache(2)(Eye)
+
+
+def similarity(view: View, key: View) -> Tensor:
+    """The cosine `(view's patch, key's patch)` of what sets each apart from the key's average."""
+    centre = key.features.mean(1, keepdim=True)
+    weights = centre.new_tensor([weight for _, weight in _DEPTHS])[:, None, None]
+    ours, theirs = (
+        (F.normalize(v.features - centre, dim=2) * weights.sqrt()).transpose(0, 1).flatten(1)
+        for v in (view, key)
+    )
+    return ours @ theirs.T / weights.sum()

@@ -1,0 +1,62 @@
+"""What can be trained: each task's examples, and how an attempt at them is measured."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oldfilm.errors import OldfilmError
+from oldfilm.rtn.hub import DINOV2, model_folder
+from oldfilm.rtn.network import RTN
+from oldfilm.rtn.semantics import load_eye
+from oldfilm.training import losses
+from oldfilm.training.colour_examples import LENGTH, SIDE, ColourExamples, make_pool
+from oldfilm.training.defects import make_templates
+from oldfilm.training.examples import Examples
+from oldfilm.training.footage import Footage
+from oldfilm.training.plan import Plan
+
+_TEMPLATES = 3000
+
+
+class Task(NamedTuple):
+    examples: Callable[[Plan, torch.device], tuple[Any, Any]]
+    """Endless lists of those to learn from, and of those that are held out."""
+    attempt: Callable[[RTN, list[Tensor]], losses.Outcome]
+    kinds: tuple[str, ...]
+    """What an example's last field counts, under which its score is reported."""
+
+
+def _damaged(plan: Plan, device: torch.device) -> tuple[Examples, Examples]:
+    footage, held_out = Footage.read(plan.footage)
+    rng, fine = np.random.default_rng(plan.seed), plan.task == "refine"
+    templates = make_templates(rng, _TEMPLATES, plan.outlines, plan.templates)
+    return (
+        Examples(footage, templates, plan.frames, plan.side, plan.seed + 1, fine),
+        Examples(held_out, templates, plan.frames, plan.side, 0, fine),
+    )
+
+
+def _uncoloured(plan: Plan, device: torch.device) -> tuple[ColourExamples, ColourExamples]:
+    if plan.side > SIDE or plan.frames > LENGTH:
+        raise OldfilmError(
+            f"Colourising takes up to --side {SIDE} and --frames {LENGTH}: give less."
+        )
+    eye, folder = load_eye(model_folder(plan.matcher or DINOV2), device.type), plan.out / "matched"
+
+    def examples(footage: Footage, count: int, seed: int) -> ColourExamples:
+        pool = make_pool(footage, eye, count, seed, folder)
+        return ColourExamples(pool, plan.frames, plan.side, seed)
+
+    footage, held_out = Footage.read(plan.footage)
+    count = plan.pool or 400
+    return examples(footage, count, plan.seed + 1), examples(held_out, -(-count // 12), 0)
+
+
+TASKS = {
+    "restore": Task(_damaged, losses.restoring, ("repair", "enhance")),
+    "refine": Task(_damaged, losses.refining, ("repair", "enhance")),
+    "colourise": Task(_uncoloured, losses.colouring, ("colourise",)),
+}
