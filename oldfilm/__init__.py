@@ -20,6 +20,7 @@ _HOMES = {
     "ReelHeld": "errors",
     "ScanError": "errors",
     "build_codebook": "pipeline.codebooks",
+    "colourise": "pipeline.colourise",
     "degrade": "pipeline.degrade",
     "demo": "flows.run",
     "evaluate": "pipeline.evaluate",

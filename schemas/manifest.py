@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from oldfilm.imaging.colour import in_colour
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
@@ -25,7 +26,7 @@ def now() -> datetime:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 class Shot(Record):
@@ -73,6 +74,8 @@ class SourceFile(Record):
     name: str
     size: int
     sha256: str
+    supplied: tuple[str, ...] = ()
+    """The checksums that came with the scan and were found right, as `md5:HEX`."""
 
 
 class Source(Record):
@@ -109,10 +112,13 @@ class Manifest(Record):
     """The SHA-256 of each codebook that the recipe names."""
     calibration: dict[str, str] = {}
     """The SHA-256 of each cube's header and references."""
+    files: dict[str, str] = {}
+    """The SHA-256 of the weights and key frames that the recipe names."""
 
     @property
     def delivered(self) -> ScanInfo:
-        return self.info.at_rate(self.recipe.fps)
+        picture = in_colour(self.info.picture) if self.recipe.all_keys else self.info.picture
+        return self.info.at_rate(self.recipe.fps).model_copy(update={"picture": picture})
 
 
 class Delivery(Record):
@@ -121,6 +127,7 @@ class Delivery(Record):
     recipe: Recipe
     codebooks: dict[str, str]
     calibration: dict[str, str]
+    files: dict[str, str] = {}
     result: str
 
 
@@ -128,6 +135,8 @@ class Cuts(Record):
     fingerprint: str
     """Of the pixels that they were found in."""
     starts: tuple[int, ...]
+    picture: tuple[int, int, int, int] | None = None
+    """Left, top, width and height of the picture within any overscan, once it is looked for."""
 
 
 class Receipt(Record):

@@ -3,11 +3,16 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from oldfilm.schemas.manifest import Record, Shot, Source, Verdict
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
 NOTICE = "This package is a derivative. It does not replace the scan, which must be kept."
+INTERPRETATION = (
+    "The colour is an interpretation, carried from the key frames. It is not the film's own."
+)
 
 
 class Event(Record):
@@ -20,6 +25,8 @@ class Event(Record):
 
 
 class Provenance(Record):
+    """What a package was made from, how, and what was checked."""
+
     format_version: Literal[1] = 1
     notice: str = NOTICE
     reel: str
@@ -33,6 +40,12 @@ class Provenance(Record):
     recipe: Recipe
     codebooks: dict[str, str]
     calibration: dict[str, str]
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of the weights and key frames that the recipe names."""
+    interpretation: str | None = None
+    """Stated when colour was added."""
+    picture: tuple[int, int, int, int] | None = None
+    """Left, top, width and height of the part of each frame that was treated."""
     result: str
     """A hash of the source, the delivered pixels and their rate. A new one is a new version."""
     events: tuple[Event, ...]

@@ -14,15 +14,19 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PositiveInt,
     ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from oldfilm.errors import OldfilmError
+from oldfilm.rtn.hub import DINOV2
 from oldfilm.schemas.scan import Rate
 
 _LARGEST_FILE = 1_000_000
+_MOST_KEYS = 10_000
+_PICTURES = ".png", ".jpg", ".jpeg", ".tif", ".tiff"
 
 _word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 Mode = Annotated[Literal["repair", "enhance", "off"], _word]
@@ -40,6 +44,40 @@ def _file_or_off(given: Any) -> Any:
 File = Annotated[Path, AfterValidator(_anchored)]
 Book = Annotated[
     Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
+]
+
+
+def _listed(given: Any) -> Any:
+    """One value stands for a list of one, and off for none."""
+    if isinstance(given, str | os.PathLike):
+        given = [given]
+    return (
+        () if isinstance(given, list | tuple) and [*map(_file_or_off, given)] == ["off"] else given
+    )
+
+
+def _pictures(paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    """A folder stands for the pictures in it."""
+    found: list[Path] = []
+    for path in paths:
+        inside = (p for p in sorted(path.glob("[!.]*")) if p.suffix.lower() in _PICTURES)
+        found += list(inside) or [path]
+    if len(found) > _MOST_KEYS:
+        raise ValueError(f"there are over {_MOST_KEYS} key frames")
+    return tuple(dict.fromkeys(found))
+
+
+def _name_or_folder(name: str, info: ValidationInfo) -> str:
+    folder = _anchored(Path(name.strip()), info)
+    return str(folder) if folder.is_dir() else name.strip()
+
+
+Keys = Annotated[tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)]
+Box = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
+Deliverables = Annotated[
+    tuple[Annotated[Literal["prores", "dpx", "tiff"], _word], ...],
+    BeforeValidator(_listed),
+    AfterValidator(lambda names: tuple(sorted(set(names)))),
 ]
 
 
@@ -65,7 +103,9 @@ class _Settings(BaseModel):
 
 
 def _key(typed: object) -> str:
-    return str(typed).strip().lower().replace("-", "_").replace(" ", "_")
+    name = str(typed).strip().lower().replace("-", "_").replace(" ", "_")
+    # As the flag has it. A field named `keys` would make a model pass for a mapping.
+    return "key_frames" if name in ("key", "keys") else name
 
 
 class Limits(_Settings):
@@ -114,6 +154,9 @@ class ShotSettings(_Settings):
     stop: int = Field(gt=0, description="The frame after the last.")
     mode: Mode | None = None
     codebook: Book | None = None
+    key_frames: Keys | None = Field(
+        default=None, description="Used whether or not they seem to fit."
+    )
 
 
 class Recipe(_Settings):
@@ -128,9 +171,29 @@ class Recipe(_Settings):
         description="repair removes dirt, scratches and flicker; enhance also denoises and "
         "sharpens; off leaves them.",
     )
+    weights: File | None = Field(
+        default=None, description="Restoration weights from oldfilm train, in place of the shipped."
+    )
     codebook: Book = Field(default="off", description="The codebook to unfade with, or off.")
     method: Annotated[Literal["fit", "nearest", "cluster"], _word] = Field(
         default="fit", description="fit is the most accurate; the others are the paper's."
+    )
+    key_frames: Keys = Field(
+        default=(), description="Pictures in colour, or folders of them, to colourise from."
+    )
+    matcher: Annotated[str, AfterValidator(_name_or_folder)] = Field(
+        default=DINOV2, description="The DINOv2 that matches keys: a Hugging Face name or a folder."
+    )
+    picture: Annotated[Literal["auto", "whole"] | Box, _word] = Field(
+        default="auto",
+        description="The part of each frame to treat: auto leaves out any overscan that is found; "
+        "or whole; or left, top, width and height.",
+    )
+    allow_gaps: bool = Field(
+        default=False, description="Accept a sequence that lacks frames, and record which."
+    )
+    deliverables: Deliverables = Field(
+        default=(), description="To package beside the master: prores, dpx or tiff."
     )
     cubes: CubeSettings = CubeSettings()
     shots: tuple[ShotSettings, ...] = Field(
@@ -156,6 +219,16 @@ class Recipe(_Settings):
         named = [self.codebook, *(shot.codebook for shot in self.shots)]
         return list(dict.fromkeys(book for book in named if isinstance(book, Path)))
 
+    @property
+    def all_keys(self) -> list[Path]:
+        named = [*self.key_frames, *(key for shot in self.shots for key in shot.key_frames or ())]
+        return list(dict.fromkeys(named))
+
+    @property
+    def files(self) -> list[Path]:
+        """What it names besides codebooks."""
+        return [*filter(None, [self.weights]), *self.all_keys]
+
     def resolved(self) -> "Recipe":
         """With every default stated, so that a later default cannot change it."""
         return Recipe(**self.model_dump())
@@ -163,7 +236,8 @@ class Recipe(_Settings):
     def at(self, frame: int) -> dict[str, Any]:
         """The settings in force at a frame."""
         shot = next((shot for shot in self.shots if shot.start <= frame < shot.stop), None)
-        return dict(self) | (shot.model_dump(exclude_none=True) if shot else {})
+        own = shot.model_dump(exclude_none=True) if shot else {}
+        return dict(self) | own | {"named": "key_frames" in own}
 
 
 def make_recipe(**settings: Any) -> Recipe:

@@ -47,6 +47,7 @@ def _checks(layer: str, limits: Limits) -> list[Check]:
             limit("defect_area", "too much of the frame was repaired"),
             limit("change", "changed too much"),
         ],
+        "colourised": [Check("lightness", None, 0.01, "lighter or darker than the input")],
         "unfaded": [limit("misfit", "the codebook does not fit the shot")],
     }
     return stored + (made if layer != SCAN else []) + particular.get(layer, [])

@@ -28,3 +28,15 @@ def private_homes(tmp_path_factory):
 def scan(tmp_path_factory):
     """Three dirty shots of eight frames, in 10-bit RGB."""
     return make_scan(tmp_path_factory.mktemp("scans") / "street.mkv")
+
+
+@pytest.fixture(scope="session")
+def matcher():
+    """The folder of DINOv2, which is fetched once."""
+    from oldfilm.errors import OldfilmError
+    from oldfilm.rtn.hub import DINOV2, model_folder
+
+    try:
+        return str(model_folder(DINOV2))
+    except OldfilmError as error:
+        pytest.skip(str(error))

@@ -61,7 +61,14 @@ def shots(arguments: Namespace) -> None:
 
 def restore(arguments: Namespace) -> None:
     """Restore a scan to a file or folder, with no server, checks or package."""
-    print(oldfilm.restore(arguments.scan, arguments.out, arguments.mode, arguments.fps))
+    a = arguments
+    print(oldfilm.restore(a.scan, a.out, a.mode, a.fps, a.weights))
+
+
+def colourise(arguments: Namespace) -> None:
+    """Colour a grey or tinted reel from key frames. A shot that no key fits is left as it is."""
+    a = arguments
+    print(oldfilm.colourise(a.scan, a.out, a.key_frames, a.fps, a.matcher))
 
 
 def codebook(arguments: Namespace) -> None:
@@ -79,8 +86,11 @@ def unfade(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    """Score a result against a reference: dE in 0-255 RGB, CIEDE2000 and PSNR."""
-    scores = oldfilm.evaluate(arguments.result, arguments.reference, arguments.out)
+    """Score a result by the papers' metrics, against a reference or by itself."""
+    options = {name: getattr(arguments, name) for name in ("sample", "fetch", "weights")}
+    scores = oldfilm.evaluate(arguments.result, arguments.reference, arguments.out, **options)
+    if not arguments.json:
+        scores |= {name: f"none: {why}" for name, why in scores.pop("unavailable").items()}
     _print_facts(scores, arguments.json)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from oldfilm.cli import commands
 from oldfilm.training.plan import Plan
 
-_SCAN = "a video file, a folder of DPX, TIFF or PNG frames, or one of those frames"
+_SCAN = "a video file, a folder of DPX, Cineon, TIFF, EXR or PNG frames, or one of those frames"
 _OUT = "a new file (.mkv is lossless), or without an extension a new folder of frames"
 
 
@@ -58,6 +58,19 @@ def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
     command.add_argument("scan", metavar="IN", help=about)
     command.add_argument("out", metavar="OUT", help=_OUT)
     _add_fps(command)
+
+
+def _add_weights(command: ArgumentParser) -> None:
+    about = "restoration weights of your own, from `oldfilm train`"
+    command.add_argument("--weights", metavar="FILE", help=about)
+
+
+def _add_keys(command: ArgumentParser, required: bool) -> None:
+    about = "pictures in colour, or folders of them, to colourise from"
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "IMAGE"}
+    command.add_argument("--key", dest="key_frames", required=required, help=about, **several)
+    about = "DINOv2, by Hugging Face name or folder (default: facebook/dinov2-small)"
+    command.add_argument("--matcher", metavar="MODEL", help=about)
 
 
 def _add_unfading(command: ArgumentParser, required: bool) -> None:
@@ -140,6 +153,10 @@ def make_parser() -> ArgumentParser:
     _add_mode(command, modes, "off", default=None)
     about = "accept a different scan under a name in use, as its next version"
     command.add_argument("--supersede", action="store_true", help=about)
+    about = "accept a sequence that lacks frames, and record which"
+    command.add_argument("--allow-gaps", action="store_true", default=None, help=about)
+    _add_weights(command)
+    _add_keys(command, required=False)
     _add_unfading(command, required=False)
 
     for act in (commands.inspect, commands.shots):
@@ -150,6 +167,11 @@ def make_parser() -> ArgumentParser:
     command = add(commands.restore, "reel.mkv restored.mkv --mode enhance")
     _add_in_out(command)
     _add_mode(command, modes, default="repair")
+    _add_weights(command)
+
+    command = add(commands.colourise, "grey.mkv colour.mkv --key street.png parlour.png")
+    _add_in_out(command)
+    _add_keys(command, required=True)
 
     _add_codebook_build(add(commands.codebook, "build pink.codebook --pair good.tif faded.tif"))
 
@@ -159,10 +181,14 @@ def make_parser() -> ArgumentParser:
 
     command = add(commands.evaluate, "unfaded.png reference.png --out charts")
     command.add_argument("result", metavar="RESULT", help="an image, a reel or a cube")
-    command.add_argument("reference", metavar="REFERENCE", help="the truth, of the same size")
-    command.add_argument(
-        "--out", metavar="DIR", help="a new folder for a colour map and histograms"
-    )
+    about = "the truth, of the same size"
+    command.add_argument("reference", nargs="?", metavar="REFERENCE", help=about)
+    about = "a new folder for a colour map, histograms and the guided mask"
+    command.add_argument("--out", metavar="DIR", help=about)
+    about = "frames for LPIPS, NIQE and BRISQUE to see, or 0 for all (default: 8)"
+    command.add_argument("--sample", type=_count, default=8, metavar="N", help=about)
+    command.add_argument("--fetch", action="store_true", help="download metrics' missing weights")
+    _add_weights(command)
     _add_json(command)
 
     command = add(commands.status, "reel_01")

@@ -1,5 +1,6 @@
 """Native code values to a working RGB, and changes in that RGB back to code values."""
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -10,11 +11,15 @@ from oldfilm.imaging.picture import Picture
 _RED_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
 _BT601 = 0.299, 0.114
 
+GAMMA = 2.2
+"""Floating-point scans hold linear light, and are worked on through this curve."""
+_BRIGHTEST = 30
+
 
 @cache
 def _to_rgb_matrix(picture: Picture) -> np.ndarray:
     """The affine map `(3, colours + 1)` from code values to RGB in 0-1 (ITU-T H.273)."""
-    peak, step = 2**picture.bit_depth - 1, 2.0 ** (picture.bit_depth - 8)
+    peak, step = picture.peak, 2.0 ** (picture.bit_depth - 8)
     limited = picture.range == "limited" or (picture.range != "full" and picture.model == "yuv")
     black, span, chroma_span = (16 * step, 219 * step, 224 * step) if limited else (0, peak, peak)
     if picture.model == "yuv":
@@ -32,14 +37,41 @@ def _to_rgb_matrix(picture: Picture) -> np.ndarray:
 def to_rgb(frame: np.ndarray, picture: Picture) -> np.ndarray:
     """A native frame as float32 RGB `(y, x, 3)`, 0 at black and 1 at white, unclipped.
 
-    The transfer curve is left as it is: log stays log.
+    An integer scan's transfer curve is left as it is: log stays log.
     """
-    return cv2.transform(frame[..., : picture.colours].astype(np.float32), _to_rgb_matrix(picture))
+    values = frame[..., : picture.colours].astype(np.float32)
+    if picture.floating:
+        values = _power(np.nan_to_num(values).clip(-1, _BRIGHTEST), 1 / GAMMA)
+    return cv2.transform(values, _to_rgb_matrix(picture))
+
+
+def _power(values: np.ndarray, exponent: float) -> np.ndarray:
+    return np.copysign(np.abs(values) ** np.float32(exponent), values)
+
+
+def in_colour(picture: Picture) -> Picture:
+    """A picture that can hold colour: RGB at the same depth, if it is grey."""
+    if picture.model != "grey":
+        return picture
+    depth = f"{'f' * picture.floating}{picture.bit_depth}le" if picture.bit_depth > 8 else ""
+    return replace(picture, model="rgb", pixel_format=f"gbr{'a' * picture.alpha}p{depth}")
+
+
+def widened(frame: np.ndarray, picture: Picture) -> np.ndarray:
+    """A native frame with the channels of `picture`, which may be its own `in_colour`."""
+    return frame if frame.shape == picture.shape else frame[..., [0, 0, 0, 1][: picture.channels]]
 
 
 def luma(rgb: np.ndarray) -> np.ndarray:
     """BT.601 luma `(y, x)` of a float32 RGB frame."""
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def is_neutral(rgb: np.ndarray) -> bool:
+    """Whether a frame is grey, to within the rounding of a chroma sample."""
+    stride = max(len(rgb) // 90, 1)
+    red, green, blue = cv2.split(rgb[::stride, ::stride])
+    return bool(max(cv2.absdiff(red, green).max(), cv2.absdiff(blue, green).max()) < 0.01)
 
 
 def shrink(image: np.ndarray, side: int) -> np.ndarray:
@@ -52,22 +84,36 @@ def shrink(image: np.ndarray, side: int) -> np.ndarray:
 
 def thumbnail(frame: np.ndarray, picture: Picture, side: int) -> np.ndarray:
     """A native frame as RGB, no larger than `side`."""
+    if picture.floating:  # One NaN would spread over all that it is averaged with.
+        return shrink(to_rgb(frame, picture), side)
     return to_rgb(np.atleast_3d(shrink(frame, side)), picture)
 
 
-def add_change(frame: np.ndarray, change: np.ndarray, picture: Picture) -> np.ndarray:
+def add_change(
+    frame: np.ndarray, change: np.ndarray, picture: Picture, *, chroma_only: bool = False
+) -> np.ndarray:
     """A native frame plus an RGB difference `(y, x, 3)`, rounded once.
 
     Only the difference is converted, so a pixel whose difference is zero keeps its code values.
-    The exception is subsampled chroma, which takes the mean difference of its block.
+    The exception is subsampled chroma, which takes the mean difference of its block. With
+    `chroma_only`, a YUV frame keeps its Y whatever its matrix.
     """
     to_codes = np.linalg.pinv(_to_rgb_matrix(picture)[:, :-1])
-    codes = cv2.transform(change, to_codes).reshape(picture.height, picture.width, -1)
+    if chroma_only and picture.model == "yuv":
+        to_codes[0] = 0
+    codes = cv2.transform(change, to_codes).reshape(*frame.shape[:2], -1)
     if picture.chroma_block != (1, 1):
         codes[..., 1:] = _block_means(codes, picture.chroma_block)[..., 1:]
-    codes += frame[..., : picture.colours]
     result = frame.copy()
-    result[..., : picture.colours] = np.rint(codes.clip(0, 2**picture.bit_depth - 1, codes), codes)
+    colours = result[..., : picture.colours]
+    if picture.floating:
+        moved = (codes != 0) & (np.abs(colours) < _BRIGHTEST)
+        colours[moved] = _power(
+            _power(colours[moved].astype("f4"), 1 / GAMMA) + codes[moved], GAMMA
+        )
+    else:
+        codes += colours
+        colours[:] = np.rint(codes.clip(0, picture.peak, codes), codes)
     return result
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from oldfilm.imaging.colour import GAMMA
 from oldfilm.imaging.picture import Picture
 
 _DENSITIES = ("printing-density", "logarithmic")
@@ -34,7 +35,7 @@ def for_display(rgb: np.ndarray, picture: Picture) -> np.ndarray:
         exposure = 10 ** ((1023 * values.clip(0, 1) - _WHITE) / _CODES_A_DECADE)
         light = _rolled_off((exposure - black) / (1 - black))
     else:
-        light = _rolled_off(values)
+        light = _rolled_off(values.clip(0, 10) ** GAMMA)
     return np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 

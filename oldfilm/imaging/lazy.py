@@ -1,9 +1,20 @@
 """A shot that is never in memory all at once."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
 
+import cv2
 import numpy as np
+
+from oldfilm.imaging.motion import neighbours
+
+A = TypeVar("A")
+
+_PIXELS_AHEAD = 26_000_000
+"""Two frames of 4K, or eight of 2K."""
 
 
 @dataclass(frozen=True)
@@ -18,3 +29,31 @@ class LazyFrames(Sequence[np.ndarray]):
 
     def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
         return self.fetch(self.numbers[index])
+
+
+def spare_threads(pixels: int) -> int:
+    """How many frames of this size to work on beside the network, within this worker's cores."""
+    return min(cv2.getNumThreads() - 1, _PIXELS_AHEAD // pixels, 8)
+
+
+def trios(items: Iterable[A], length: int) -> Iterator[tuple[A, A, A]]:
+    """Each of a shot's `length` items, followed by its two `neighbours`."""
+    held: dict[int, A] = {}
+    numbered = enumerate(items)
+    for index in range(length):
+        before, after = neighbours(index, length)
+        for stale in [number for number in held if number < min(index - 1, after)]:
+            del held[stale]
+        while max(index, before, after) not in held:
+            held.update([next(numbered)])
+        yield held[index], held[before], held[after]
+
+
+def windows(items: Iterable[A], reach: int) -> Iterator[dict[int, A]]:
+    """For each item, those within `reach` of it, by their distance."""
+    ends: list[A | None] = [None] * reach
+    held = deque(ends, 2 * reach + 1)
+    for item in chain(items, ends):
+        held.append(item)
+        if len(held) == held.maxlen:
+            yield {place: near for place, near in enumerate(held, -reach) if near is not None}

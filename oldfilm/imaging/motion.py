@@ -10,10 +10,11 @@ _SMALLEST_SIDE = 32
 """DIS refuses, or reads out of bounds on, pictures that are only a few patches across."""
 
 
-def flow(frame: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
+def flow(frame: np.ndarray, neighbour: np.ndarray, *, fine: bool = False) -> np.ndarray:
     """Where each pixel of `frame` is found in `neighbour`, by dense inverse search.
 
     Both are luma `(y, x)` in 0-1. The result is `(y, x, 2)`: x then y offsets, in pixels.
+    `fine` smooths it variationally, at twice the cost.
     """
     height, width = frame.shape
     pad = 0, max(_SMALLEST_SIDE - height, 0), 0, max(_SMALLEST_SIDE - width, 0)
@@ -21,7 +22,8 @@ def flow(frame: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
         cv2.copyMakeBorder(cv2.convertScaleAbs(luma, alpha=255), *pad, cv2.BORDER_REPLICATE)
         for luma in (frame, neighbour)
     )
-    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    preset = cv2.DISOPTICAL_FLOW_PRESET_FAST if fine else cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST
+    search = cv2.DISOpticalFlow.create(preset)
     search.setFinestScale(1)
     return search.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
 
@@ -32,11 +34,11 @@ def coarse_flow(frame: np.ndarray, neighbour: np.ndarray) -> np.ndarray:
     return cv2.resize(flow(frame, neighbour), size, interpolation=cv2.INTER_AREA)
 
 
-def warp(image: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Fetch `image` along a flow field of its size. What lies outside the picture is 0."""
+def warp(image: np.ndarray, offsets: np.ndarray, *, extend: bool = False) -> np.ndarray:
+    """Fetch `image` along a flow field. Outside it is 0, or with `extend` the nearest pixel."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     offsets = np.ascontiguousarray(offsets)
-    return cv2.remap(image, offsets, None, flags)
+    return cv2.remap(image, offsets, None, flags, borderMode=cv2.BORDER_REPLICATE * extend)
 
 
 def neighbours(index: int, length: int) -> tuple[int, int]:

@@ -3,7 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -12,16 +13,25 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on threads."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def in_parallel(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int = _THREADS,
+    depth: int | None = None,
+) -> Iterator[Result]:
+    """`map`, with `threads` making up to `depth` results before they are asked for."""
+    if threads < 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        jobs = (pool.submit(work, item) for item in items)
+        queue = deque(islice(jobs, depth or threads))
+        while queue:
+            queue.extend(islice(jobs, 1))
+            yield queue.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def ahead(items: Iterable[Item]) -> Iterator[Item]:

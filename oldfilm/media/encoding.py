@@ -13,10 +13,10 @@ from av.container import OutputContainer
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import ahead
 from oldfilm.media import pixels
 from oldfilm.media.container import open_input
 from oldfilm.media.sound import copy_tracks, interleave
-from oldfilm.media.threads import ahead
 from oldfilm.schemas.scan import ScanInfo
 
 # Which field is shown first, as FFmpeg's own tools write and read these orders.

@@ -139,6 +139,8 @@ def write(
     spec.attribute("compression", "zip")
     output = oiio.ImageOutput.create("openexr")
     assert output is not None
+    # OpenImageIO misreads a type that spells out its byte order, as those from a store do.
+    array = array.view(array.dtype.type)
     if not (output.open(_name(path), spec) and output.write_image(array) and output.close()):
         cause = " ".join(output.geterror().split())
         raise OldfilmError(f"{path} cannot be written ({cause}): check the folder and its disk.")

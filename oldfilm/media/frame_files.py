@@ -10,9 +10,9 @@ import numpy as np
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.media import codes, encoding, pixels, sequence
 from oldfilm.media.header import Header
-from oldfilm.media.threads import in_parallel
 from oldfilm.schemas.scan import ScanInfo
 
 Format = Literal["dpx", "tiff", "exr", "png", "cineon"]

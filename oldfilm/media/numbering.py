@@ -80,6 +80,7 @@ def in_order(frames: Numbered, *, allow_gaps: bool = False) -> list[Path]:
         others = f" (the first of {len(missing)} gaps)" if len(missing) > 1 else ""
         raise ScanError(
             f"{files[at].parent} is missing {numbers}, between {files[at - 1].name} and "
-            f"{files[at].name}{others}: supply what is missing, or allow gaps if the film is lost."
+            f"{files[at].name}{others}: supply what is missing, "
+            "or run with --allow-gaps if the film is lost."
         )
     return files

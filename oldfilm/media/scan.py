@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from oldfilm.imaging.threads import ahead
 from oldfilm.media import sequence, sound
 from oldfilm.media.header import check_unchanged, outline
 from oldfilm.media.listing import SOUND, list_reel
-from oldfilm.media.threads import ahead
 from oldfilm.media.video import Video
 from oldfilm.schemas.scan import FASTEST, SLOWEST, Gap, ScanInfo, parse_rate
 

@@ -8,8 +8,8 @@ from typing import Protocol, cast
 import numpy as np
 
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.header import Header, check_unchanged, outline
-from oldfilm.media.threads import in_parallel
 
 FORMATS = {
     ".cin": "cineon",

@@ -35,7 +35,8 @@ class Order:
 @contextmanager
 def admitted(order: Order) -> Iterator[Reel]:
     """Check an order, and hold its reel's lease with the manifest brought up to date."""
-    scan = open_any(places.local(order.scan), order.recipe.cubes)
+    # Whether gaps are allowed may be something that the reel remembers, which needs its name.
+    scan = open_any(places.local(order.scan), Recipe(cubes=order.recipe.cubes, allow_gaps=True))
     name = places.reel_name(scan.name if order.name is None else order.name)
     archive = places.local(order.archive)
     folder, shelf = places.work_folder(order.work) / name, Shelf(archive / name)
@@ -50,8 +51,12 @@ def admitted(order: Order) -> Iterator[Reel]:
     places.check_text(scan.files[0])
     with take_lease(folder) as lease:
         reel = Reel(folder, lease)
-        known, earlier = reel.get(Source), reel.get(Manifest)
-        source, archived = identify(scan, known), shelf.last_record()
+        known, archived = reel.get(Source), shelf.last_record()
+        remembered = reel.get(Manifest) or archived
+        recipe = order.recipe.over(remembered.recipe if remembered else Recipe()).resolved()
+        if scan.info.gaps:
+            open_any(scan.path, recipe)
+        source = identify(scan, known)
         in_store = known is not None and known.identity == source.identity
         # A name is in use once its scan has been ingested whole, or archived. The rest of a
         # stalled copy, or a sidecar that came late, does not make it another scan.
@@ -63,9 +68,7 @@ def admitted(order: Order) -> Iterator[Reel]:
                 f"{scan.path} and its sidecars are not those that the reel {name} was made from: "
                 "give it another --name, or add --supersede to make it the next version."
             )
-        remembered = earlier or archived
-        recipe = order.recipe.over(remembered.recipe if remembered else Recipe()).resolved()
-        manifest = _manifest(scan, archive, recipe, remembered.codebooks if remembered else {})
+        manifest = _manifest(scan, archive, recipe, remembered)
         # Checked before it is remembered, so that a mistyped codebook does not stick.
         if not _holds(shelf.latest(), source, manifest, reel.get(Delivery)):
             check_recipe(recipe, scan.path, manifest.info)
@@ -77,7 +80,9 @@ def admitted(order: Order) -> Iterator[Reel]:
         yield reel
 
 
-def _manifest(scan: AnyScan, archive: Path, recipe: Recipe, known: dict[str, str]) -> Manifest:
+def _manifest(
+    scan: AnyScan, archive: Path, recipe: Recipe, earlier: Manifest | Provenance | None
+) -> Manifest:
     calibration = {}
     if isinstance(scan, CubeScan):
         scan = CubeScan(scan.path, recipe.cubes)
@@ -86,20 +91,21 @@ def _manifest(scan: AnyScan, archive: Path, recipe: Recipe, known: dict[str, str
             scan.check_unbroken()
     elif not (recipe.fps or scan.info.fps):
         raise OldfilmError(f"{scan.path} states no frame rate: give one, as in --fps 18.")
-    # An archived reel stays archived when its codebook has since been moved away.
-    moved = {str(book) for book in recipe.codebooks if str(book) in known and not book.exists()}
-    present = [book for book in recipe.codebooks if book.is_file()]
-    codebooks = {name: known[name] for name in moved} | {
-        str(b): checksum(b).sha256 for b in present
-    }
     return Manifest(
         scan=scan.path,
         destination=archive,
         recipe=recipe,
         info=scan.info,
-        codebooks=codebooks,
+        codebooks=_hashes(recipe.codebooks, earlier.codebooks if earlier else {}),
+        files=_hashes(recipe.files, earlier.files if earlier else {}),
         calibration=calibration,
     )
+
+
+def _hashes(paths: list[Path], known: dict[str, str]) -> dict[str, str]:
+    """An archived reel stays archived when a file that it was made with has since moved away."""
+    moved = {str(path): known[str(path)] for path in paths if str(path) in known}
+    return moved | {str(path): checksum(path).sha256 for path in paths if path.is_file()}
 
 
 def _check_ours(folder: Path) -> None:
@@ -130,6 +136,6 @@ def _holds(
     origins: list[Provenance | Delivery] = [record]
     if delivery and delivery.result == record.result:
         origins.append(delivery)
-    asked = manifest.recipe, manifest.codebooks, manifest.calibration
-    same_recipe = any((o.recipe, o.codebooks, o.calibration) == asked for o in origins)
+    asked = manifest.recipe, manifest.codebooks, manifest.calibration, manifest.files
+    same_recipe = any((o.recipe, o.codebooks, o.calibration, o.files) == asked for o in origins)
     return record.source.identity == source.identity and same_recipe and is_complete(package)

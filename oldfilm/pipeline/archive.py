@@ -10,11 +10,12 @@ from oldfilm.pipeline.bag import is_complete, make_bag, verify
 from oldfilm.pipeline.package import write_payload
 from oldfilm.pipeline.package_cubes import delivered_hashes
 from oldfilm.pipeline.plan import jobs, layers, steps
+from oldfilm.pipeline.premis import premis
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
-from oldfilm.pipeline.shots import shots_of
+from oldfilm.pipeline.shots import rectangle_of, shots_of
 from oldfilm.schemas.manifest import Delivery, Manifest, Source, Verdict, digest, now
-from oldfilm.schemas.provenance import Event, Provenance
+from oldfilm.schemas.provenance import INTERPRETATION, Event, Provenance
 from oldfilm.store.reel import Reel
 from oldfilm.store.shelf import PROVENANCE, provenance
 
@@ -36,6 +37,7 @@ def archive(reel: Reel) -> Path:
         write_payload(reel, draft)
         write_report(reel, draft / "report.html")
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        (draft / "premis.xml").write_bytes(premis(record))
         make_bag(draft, reel.name)
         if problems := verify(draft):
             raise OldfilmError(
@@ -72,7 +74,13 @@ def _provenance(reel: Reel, number: int) -> Provenance:
         recipe=manifest.recipe,
         codebooks=manifest.codebooks,
         calibration=manifest.calibration,
-        result=digest(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
+        files=manifest.files,
+        interpretation=INTERPRETATION if manifest.recipe.all_keys else None,
+        picture=rectangle_of(reel),
+        result=digest(
+            *(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
+            *manifest.recipe.deliverables,
+        ),
         events=tuple(
             Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)
             for layer in chain

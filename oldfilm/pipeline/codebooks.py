@@ -16,7 +16,7 @@ from oldfilm.pipeline.drafts import drafting
 from oldfilm.pipeline.opening import AnyScan, encoding, open_any
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar, log
-from oldfilm.schemas.recipe import CubeSettings
+from oldfilm.schemas.recipe import CubeSettings, Recipe
 from oldfilm.store.layer import Layer
 
 
@@ -40,7 +40,10 @@ def build_codebook(
         raise OldfilmError(f"There are {len(pairs)} pairs and {len(masks)} masks: give one each.")
     target, settings = local(book), cubes or CubeSettings()
     earlier = Codebook.load(local(extend)) if extend else None
-    scans = [[open_any(local(place), settings, alone=True) for place in pair] for pair in pairs]
+    scans = [
+        [open_any(local(place), Recipe(cubes=settings), alone=True) for place in pair]
+        for pair in pairs
+    ]
     with drafting(target, *(scan.path for pair in scans for scan in pair)) as draft:
         frames = (
             (*captures, _mask(local(masks[number])) if masks else None)

@@ -33,12 +33,14 @@ def restore(
     out: Place,
     mode: Literal["repair", "enhance"] = "repair",
     fps: Fraction | float | str | None = None,
+    weights: Place | None = None,
 ) -> Path:
     """Find a scan's shots, restore them, and write `out`, which must not exist.
 
     With an extension `out` is one file in that format. Without one it is a folder of frames.
+    `weights` are a model of your own, from `train`.
     """
-    with treated(scan, out, make_recipe(mode=mode, fps=fps)):
+    with treated(scan, out, make_recipe(mode=mode, fps=fps, weights=weights)):
         return places.local(out)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar
 from oldfilm.pipeline.scorecard import Scorecard
 from oldfilm.pipeline.shots import find_shots
-from oldfilm.schemas.recipe import CubeSettings
+from oldfilm.rtn import SHIPPED_WEIGHTS
+from oldfilm.schemas.recipe import Recipe
 
 
 def evaluate(
@@ -29,6 +30,7 @@ def evaluate(
     *,
     sample: int = 8,
     fetch: bool = False,
+    weights: Place | None = None,
 ) -> dict[str, Any]:
     """E_warp, NIQE and BRISQUE; with a reference also dE, CIEDE2000, PSNR, SSIM, LPIPS and FID.
 
@@ -38,22 +40,24 @@ def evaluate(
     is 0. Missing weights are downloaded only with `fetch`. Cubes are scored as sRGB under D65.
 
     The new folder `out` gets the histograms and the colour map of dE, for the frame that differs
-    most. With no reference it gets the first frame's histograms.
+    most. With no reference it gets the first frame's histograms. For a film it also gets the
+    guided mask that the restoration `weights` make in the middle of `result`'s longest shot.
     """
     if sample < 0:
         raise OldfilmError(f"--sample is {sample}: give a number of frames, or 0 for all of them.")
     places = [result] if reference is None else [result, reference]
-    scans = [open_any(local(place), CubeSettings(), alone=True) for place in places]
+    scans = [open_any(local(place), Recipe(), alone=True) for place in places]
     if len({scan.info.picture.shape[:2] for scan in scans}) > 1:
         raise _unlike(scans, "size")
     with drafting(local(out), *(scan.path for scan in scans)) if out else nullcontext() as folder:
-        card = Scorecard(_shots(scans[-1]), reference is not None, sample, fetch)
+        shots = _shots(scans[-1])
+        card = Scorecard(shots, reference is not None, sample, fetch)
         worst: tuple[float, Sequence[np.ndarray]] = -1.0, ()
         for pictures in bar("evaluate", scans[0].expected_frames, _side_by_side(scans)):
             distance = card.add(pictures).get("dE", 0)
             worst = max(worst, (distance, pictures), key=lambda entry: entry[0])
         if folder:
-            _draw(folder, worst[1])
+            _draw(folder, worst[1], _guided_mask(scans[0], max(shots, key=len), weights))
         return card.totals()
 
 
@@ -78,9 +82,20 @@ def _side_by_side(scans: list[AnyScan]) -> Iterator[list[np.ndarray]]:
         yield [to_rgb(*each).clip(0, 1) for each in zip(frames, pictures, strict=True)]
 
 
-def _draw(folder: Path, pictures: Sequence[np.ndarray]) -> None:
+def _guided_mask(scan: AnyScan, shot: range, weights: Place | None) -> dict[str, np.ndarray]:
+    if len(shot) < 2:
+        return {}
+    from oldfilm.rtn.guidance import draw_guided_mask  # Deferred: it loads torch.
+
+    middle = shot[len(shot) // 2]
+    frames = islice(scan.frames(), max(middle - 3, shot.start), min(middle + 4, shot.stop))
+    rgb = [to_rgb(frame, scan.info.picture) for frame in frames]
+    return {"guided-mask.png": draw_guided_mask(rgb, local(weights or SHIPPED_WEIGHTS))}
+
+
+def _draw(folder: Path, pictures: Sequence[np.ndarray], charts: dict[str, np.ndarray]) -> None:
     named = dict(zip(("result", "reference"), pictures, strict=False))
-    charts = {"histograms.png": metrics.histogram_chart(named)}
+    charts["histograms.png"] = metrics.histogram_chart(named)
     if len(pictures) > 1:
         charts["difference.png"] = metrics.colour_map(metrics.delta_e(*pictures))
     folder.mkdir()

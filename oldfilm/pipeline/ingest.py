@@ -22,7 +22,7 @@ def ingest(reel: Reel, reopen: Callable[[], AnyScan] | None = None) -> None:
     if reel.length:
         return
     manifest, source = reel.need(Manifest), reel.need(Source)
-    reopen = reopen or partial(open_any, manifest.scan, manifest.recipe.cubes)
+    reopen = reopen or partial(open_any, manifest.scan, manifest.recipe)
     scan = reopen()
     layer = Layer.for_pictures(reel.store, SCAN, scan.expected_frames or 1, scan.info.picture)
     hashes = layer.fill(bar("ingest", scan.expected_frames, scan.frames()))

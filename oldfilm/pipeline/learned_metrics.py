@@ -5,12 +5,14 @@ picture that it cannot judge, or raises OldfilmError to say how to get the metri
 slow to import, so their weights are looked for first. No library is left to download by itself.
 """
 
+import os
 import warnings
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -137,7 +139,10 @@ def _inception(fetch: bool) -> Callable[[np.ndarray], np.ndarray]:
 
     if not weights.is_file():
         _fetched(INCEPTION, weights.parent, fetch, download)
-    model = import_module(module).FeatureExtractorInceptionV3("inception", ["2048"], str(weights))
+    extractor = import_module(module).FeatureExtractorInceptionV3
+    # The library would unpickle whatever the file holds.
+    with patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"):
+        model = extractor("inception", ["2048"], str(weights))
     return lambda picture: model((255 * _batch(picture)).round().byte())[0][0].numpy()
 
 

@@ -44,7 +44,7 @@ _MISSING: Row = {"missing": 1}
 
 
 def measure_scan(reel: Reel) -> pd.DataFrame:
-    layer, hashes, info = Layer(reel.store, SCAN), reel.hashes(SCAN), reel.need(Manifest).delivered
+    layer, hashes, info = Layer(reel.store, SCAN), reel.hashes(SCAN), reel.need(Manifest).info
 
     def row(number: int) -> Row:
         try:
@@ -66,7 +66,8 @@ def measure_scan(reel: Reel) -> pd.DataFrame:
     sound = max(
         (t.seconds - (0 if t.sidecar else info.picture_start) for t in info.sound), default=0
     )
-    overrun = sound - float(reel.length / info.fps) if info.fps else 0
+    fps = reel.need(Manifest).delivered.fps
+    overrun = sound - float(reel.length / fps) if fps else 0
     return table.assign(
         least_contrast=table.get("contrast", table.missing).max(), sound_overrun=max(overrun, 0)
     )
@@ -87,7 +88,7 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
     )
 
     def measure(shot: Shot, frames: range) -> list[Row]:
-        receipt = reel.get(Receipt, step.layer, shot)
+        receipts = [reel.get(Receipt, step.layer, piece) for piece in step.pieces(shot)]
 
         @lru_cache(4)
         def given(number: int) -> Sketch:
@@ -95,20 +96,22 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
 
         @lru_cache(2)
         def result(number: int) -> _Result | None:
+            receipt = next((r for r in receipts if r and number in r.shot.frames), None)
             if receipt is None:
                 return None
             try:
                 frame, trace = target.read(number), traces.read(number)
             except FrameLost:
                 return None
-            written = receipt.hashes[number - shot.start], receipt.trace_hashes[number - shot.start]
+            place = number - receipt.shot.start
+            written = receipt.hashes[place], receipt.trace_hashes[place]
             stored: Row = {
                 "missing": 0,
                 "altered": (frame_hash(frame), frame_hash(trace)) != written,
                 "non_finite": number in receipt.non_finite,
             }
             replaced, summary = step.kind.read_trace(trace)
-            made, clear = faults.sketch(frame, picture), faults.undamaged(replaced)
+            made, clear = faults.sketch(frame, step.picture(picture)), faults.undamaged(replaced)
             return _Result(
                 made, faults.patched(given(number), made, clear), clear, stored | summary
             )
@@ -129,6 +132,7 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
                 "shift": faults.shift(made, original),
                 "change": faults.change(made, original, own.clear),
                 "difference": float(np.abs(made.rgb - original.rgb).mean()),
+                "lightness": abs(made.level - original.level),
                 "level": made.level,
                 "input_level": original.level,
                 "contrast": made.contrast,

@@ -7,19 +7,24 @@ import numpy as np
 from oldfilm import media
 from oldfilm.codebook import Codebook, Unfader
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.chroma import read_key
+from oldfilm.imaging.colour import in_colour
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.cube import find_cubes
 from oldfilm.media.cube_scan import CubeScan
 from oldfilm.media.listing import suffix_of
 from oldfilm.media.sequence import FORMATS
-from oldfilm.schemas.recipe import CubeSettings, Recipe
+from oldfilm.rtn.hub import model_folder
+from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
 AnyScan = media.Scan | CubeScan
 
 
-def open_any(path: Path, settings: CubeSettings, *, alone: bool = False) -> AnyScan:
-    return CubeScan(path, settings) if find_cubes(path) else media.open_scan(path, alone=alone)
+def open_any(path: Path, recipe: Recipe, *, alone: bool = False) -> AnyScan:
+    if find_cubes(path):
+        return CubeScan(path, recipe.cubes)
+    return media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps)
 
 
 def encoding(picture: Picture) -> str:
@@ -47,6 +52,37 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
         )
     if not info.cubes and (recipe.cubes.crop or recipe.cubes.bin > 1):
         raise OldfilmError(f"{scan} is film, which is never resized: leave out the crop and bin.")
+    if isinstance(recipe.picture, tuple):
+        left, top, width, height = recipe.picture
+        if left + width > info.picture.width or top + height > info.picture.height:
+            raise OldfilmError(
+                f"The recipe's picture reaches outside the {info.picture.width}x"
+                f"{info.picture.height} frames of {scan}: give left, top, width and height."
+            )
+    if info.cubes and (recipe.all_keys or recipe.deliverables):
+        raise OldfilmError(f"{scan} is cubes: leave out the key frames and the deliverables.")
+    _check_deliverables(recipe, scan, info)
+    _check_codebooks(recipe, scan, info)
+    for key in recipe.all_keys:
+        read_key(key)
+    if recipe.all_keys:
+        model_folder(recipe.matcher)
+    if recipe.weights:
+        from oldfilm.rtn import weights  # Deferred: it loads torch.
+
+        weights.load(recipe.weights)
+
+
+def _check_deliverables(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
+    picture = in_colour(info.picture) if recipe.all_keys else info.picture
+    for name in recipe.deliverables:
+        if loss := name != "prores" and media.sequence_loss(name, picture):
+            raise OldfilmError(
+                f"{name.upper()} cannot hold {loss} of {scan}: take it out of the deliverables."
+            )
+
+
+def _check_codebooks(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
     wavelengths = np.array(info.cubes.wavelengths) if info.cubes else None
     bands = set()
     for path in recipe.codebooks:

@@ -1,10 +1,14 @@
 """Which layers a reel's recipe asks for, and which of their shots are still to do."""
 
+from collections.abc import Callable
+from functools import cache
+
 from oldfilm.pipeline.process import Job, RenderJob, Step
-from oldfilm.pipeline.shots import shots_of
+from oldfilm.pipeline.shots import rectangle_of, shots_of
 from oldfilm.pipeline.tiles import UNFADED_CUBE, cube_hashes
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Verdict, digest
 from oldfilm.stages import STAGES, configure
+from oldfilm.stages.protocol import Stage
 from oldfilm.stages.unfade import Unfade
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
@@ -28,13 +32,20 @@ def layers(reel: Reel) -> list[str]:
 def jobs(reel: Reel, step: Step) -> list[Job]:
     manifest, inputs, planned = reel.need(Manifest), reel.hashes(step.source), []
     info, kind = manifest.info, RenderJob if manifest.info.cubes else Job
+    rectangle, reach = rectangle_of(reel), step.kind.context or 0
+    overscan = [rectangle] if rectangle[2:] != (info.picture.width, info.picture.height) else []
+    identity: Callable[[Stage | None], object] = cache(lambda stage: stage and stage.identity())
     for number, shot in enumerate(shots_of(reel)):
         stage = configure(step.kind, manifest.recipe.at(shot.start))
-        hashes = [inputs.get(frame) for frame in shot.frames]
-        if info.cubes:
-            hashes += cube_hashes(reel, UNFADED_CUBE, info, shot.start)
-        fingerprint = digest(shot.start, shot.stop, hashes, stage and stage.identity())
-        planned.append(kind(reel, step, number, shot, info.picture, stage, fingerprint))
+        for piece in step.pieces(shot):
+            seen = range(max(piece.start - reach, shot.start), min(piece.stop + reach, shot.stop))
+            hashes = [inputs.get(frame) for frame in seen]
+            if info.cubes:
+                hashes += cube_hashes(reel, UNFADED_CUBE, info, shot.start)
+            fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *overscan)
+            planned.append(
+                kind(reel, step, number, piece, seen, info.picture, rectangle, stage, fingerprint)
+            )
     return planned
 
 
@@ -48,7 +59,10 @@ def open_jobs(reel: Reel, step: Step) -> list[Job]:
     reel.drop(Verdict, step.layer)
     for shot in set(reel.receipted(step.layer)) - done:
         reel.drop(Receipt, step.layer, shot)
-    Layer.for_pictures(reel.store, step.layer, reel.length, info.picture)
+    picture = step.picture(info.picture)
+    channel = "channel" if picture == info.picture else "colour"  # A dimension has one length.
+    layer = Layer.for_pictures(reel.store, step.layer, reel.length, picture, channel)
+    layer.set_rectangle(rectangle_of(reel))
     Layer.for_traces(reel.store, step.kind.trace, reel.length, info.picture)
     pending = [job for job in planned if job.shot not in done]
     if info.cubes:  # A cube with a failed tile keeps that failure as its reason.

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import add_change, to_rgb
-from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.imaging.colour import add_change, in_colour, to_rgb, widened
+from oldfilm.imaging.lazy import LazyFrames, spare_threads
+from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.cube_scan import rendering
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.tiles import TILE_DISTANCE, UNFADED_CUBE, TileJob, read_cube, unfaded_bands
 from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot
-from oldfilm.stages.protocol import Stage
+from oldfilm.stages.protocol import Change, Stage
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
-_BYTES_FOR_A_PIXEL = 700
+_BYTES_FOR_A_PIXEL = 250
+
+_LONGEST_PIECE = 250
+"""In frames. It is the same on every machine, so that the pixels are too."""
 
 
 class Step(NamedTuple):
@@ -30,6 +36,17 @@ class Step(NamedTuple):
     def layer(self) -> str:
         return self.kind.layer
 
+    def picture(self, given: Picture) -> Picture:
+        """Of the frames that it makes."""
+        return in_colour(given) if self.kind.adds_colour else given
+
+    def pieces(self, shot: Shot) -> list[Shot]:
+        """A shot's frames, in the equal runs that workers take."""
+        length = len(shot.frames)
+        count = 1 if self.kind.context is None else -(-length // _LONGEST_PIECE)
+        edges = (shot.start + length * number // count for number in range(count + 1))
+        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
+
 
 class _Made(NamedTuple):
     frame: np.ndarray
@@ -39,7 +56,7 @@ class _Made(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """One shot of one layer: all that a worker needs, and no pixels."""
+    """One shot of one layer, or a piece of a long one: all that a worker needs, and no pixels."""
 
     unit: ClassVar[str] = "frames"
 
@@ -47,7 +64,11 @@ class Job:
     step: Step
     number: int
     shot: Shot
+    """The frames that it writes."""
+    context: range
+    """The frames that it reads."""
     picture: Picture
+    rectangle: Rectangle
     stage: Stage | None
     """None where the recipe leaves this shot as it is."""
     fingerprint: str
@@ -72,6 +93,11 @@ class Job:
     def uses_torch(self) -> bool:
         return self.stage is not None and self.stage.uses_torch
 
+    @property
+    def _threads(self) -> int:
+        """For writing while the stage computes, where the worker has cores to spare."""
+        return spare_threads(self.picture.width * self.picture.height) // 2
+
     def is_done(self) -> bool:
         receipt = self.reel.get(Receipt, self.layer, self.shot)
         return receipt is not None and receipt.fingerprint == self.fingerprint
@@ -84,36 +110,52 @@ class Job:
         """Write the frames and their traces, then the receipt. `tick` is called for each frame."""
         reel, frames = self.reel, self.shot.frames
         target, traces = Layer(reel.store, self.layer), Layer(reel.store, self.step.kind.trace)
-        hashes, trace_hashes, non_finite = [], [], []
-        for number, made in zip(frames, self._make(device), strict=True):
+
+        def write(numbered: tuple[int, _Made]) -> tuple[str, str, bool]:
+            number, made = numbered
             reel.check_lease()
-            hashes.append(target.write(number, made.frame))
-            trace_hashes.append(traces.write(number, made.trace))
-            non_finite += [] if made.finite else [number]
+            return target.write(number, made.frame), traces.write(number, made.trace), made.finite
+
+        written = []
+        for result in in_parallel(
+            write, zip(frames, self._make(device), strict=True), self._threads
+        ):
+            written.append(result)
             tick()
+        hashes, trace_hashes, finite = zip(*written, strict=True)
         target.sync(frames)
         traces.sync(frames)
         receipt = Receipt(
             shot=self.shot,
             fingerprint=self.fingerprint,
             treatment=self.stage.identity() if self.stage else {},
-            hashes=tuple(hashes),
-            trace_hashes=tuple(trace_hashes),
-            non_finite=tuple(non_finite),
+            hashes=hashes,
+            trace_hashes=trace_hashes,
+            non_finite=tuple(n for n, good in zip(frames, finite, strict=True) if not good),
         )
         reel.drop(Failure, self.layer, self.shot)
         reel.put(receipt, self.layer, self.shot)
 
     def _make(self, device: str) -> Iterator[_Made]:
         source, numbers = Layer(self.reel.store, self.step.source), self.shot.frames
+        made, inside = self.step.picture(self.picture), self.rectangle.slices
         if self.stage is None:
-            blank = np.zeros(self.picture.shape[:2], np.uint8)
-            yield from (_Made(source.read(number), blank) for number in numbers)
-            return
-        frames = LazyFrames(lambda number: to_rgb(source.read(number), self.picture), numbers)
-        for number, (change, trace) in zip(numbers, self.stage(frames, device), strict=True):
-            frame, finite = source.read(number), bool(np.isfinite(change).all())
-            yield _Made(add_change(frame, change, self.picture) if finite else frame, trace, finite)
+            blank = np.zeros(made.shape[:2], np.uint8)
+            return (_Made(widened(source.read(number), made), blank) for number in numbers)
+
+        def apply(numbered: tuple[int, Change]) -> _Made:
+            number, (change, marks) = numbered
+            frame, trace = widened(source.read(number), made), np.zeros(made.shape[:2], np.uint8)
+            trace[inside] = marks
+            if finite := bool(np.isfinite(change.sum())):
+                chroma_only = self.step.kind.adds_colour
+                frame[inside] = add_change(frame[inside], change, made, chroma_only=chroma_only)
+            return _Made(frame, trace, finite)
+
+        frames = LazyFrames(lambda n: to_rgb(source.read(n)[inside], self.picture), self.context)
+        wanted = slice(numbers.start - self.context.start, numbers.stop - self.context.start)
+        changes = zip(numbers, self.stage(frames, device, wanted), strict=True)
+        return in_parallel(apply, changes, self._threads)
 
 
 class RenderJob(Job):

@@ -44,8 +44,8 @@ def _compare(reel: Reel, step: Step, verdict: Verdict) -> list[Comparison]:
     for number in list(dict.fromkeys([*failed, *worst.index]))[:_MOST_COMPARISONS]:
         with suppress(FrameLost):
             before, after = (
-                thumbnail(Layer(reel.store, name).read(number), picture, PICTURE_SIDE)
-                for name in (step.source, step.layer)
+                thumbnail(Layer(reel.store, name).read(number), kind, PICTURE_SIDE)
+                for name, kind in ((step.source, picture), (step.layer, step.picture(picture)))
             )
             trace = shrink(Layer(reel.store, step.kind.trace).read(number), PICTURE_SIDE)
             shot = int(table.shot[number])

@@ -7,9 +7,13 @@ import numpy as np
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
-from oldfilm.imaging import cuts
+from oldfilm.imaging import cuts, overscan
+from oldfilm.imaging.chroma import is_full_colour
 from oldfilm.imaging.colour import luma, thumbnail
+from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar, log
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
@@ -29,7 +33,7 @@ def find_shots(scan: Place) -> list[Shot]:
 
 
 def mark_cuts(reel: Reel) -> None:
-    """Find the cuts of an ingested reel, once."""
+    """Find the cuts and the overscan of an ingested reel, once."""
     manifest, known = reel.need(Manifest), reel.get(Cuts)
     if late := [shot.start for shot in manifest.recipe.shots if shot.start >= reel.length]:
         raise OldfilmError(
@@ -37,20 +41,63 @@ def mark_cuts(reel: Reel) -> None:
             "frames, counted from 0: correct it, or clear it with `shots: []`."
         )
     fingerprint = reel.pixels(SCAN)
-    if (known is None or known.fingerprint != fingerprint) and not manifest.info.cubes:
-        frames = map(Layer(reel.store, SCAN).read, range(reel.length))
-        found = _detect(frames, manifest.info.picture, reel.length)
-        reel.put(Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found)))
+    if manifest.info.cubes:
+        return
+    layer, picture = Layer(reel.store, SCAN), manifest.info.picture
+    sample = np.unique(np.linspace(0, reel.length - 1, overscan.SAMPLES + 2)[1:-1].round())
+    thumbnails = LazyFrames(
+        lambda n: thumbnail(layer.read(int(n)), picture, overscan.SIDE), sample.tolist()
+    )
+    if manifest.recipe.key_frames and np.mean([is_full_colour(each) for each in thumbnails]) > 0.7:
+        raise OldfilmError(
+            f"{manifest.scan} is already in full colour: leave out the key frames (--key off)."
+        )
+    if known is None or known.fingerprint != fingerprint:
+        found = _detect(in_parallel(layer.read, range(reel.length)), picture, reel.length)
+        known = Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found))
         log.info("%s: found %d shot%s", reel.name, len(found), "s" * (len(found) > 1))
+    if known.picture is None:
+        inside = overscan.find_picture(thumbnails, picture.width, picture.height)
+        reel.put(known.model_copy(update={"picture": tuple(inside)}))
+    if (treated := rectangle_of(reel))[2:] != (picture.width, picture.height):
+        log.info(
+            "%s: treating %dx%d at %d, %d, and leaving the overscan",
+            reel.name,
+            *treated[2:],
+            *treated[:2],
+        )
+    layer.set_rectangle(treated)
+
+
+def rectangle_of(reel: Reel) -> Rectangle:
+    """The part of each frame that stages treat, drawn in to whole blocks of chroma."""
+    manifest, known = reel.need(Manifest), reel.get(Cuts)
+    picture, asked = manifest.info.picture, manifest.recipe.picture
+    box = (known and known.picture) if asked == "auto" else asked
+    if not isinstance(box, tuple) or manifest.info.cubes:
+        return Rectangle(0, 0, picture.width, picture.height)
+
+    def span(start: int, length: int, block: int, side: int) -> tuple[int, int]:
+        first, stop = start + -start % block, start + length
+        stop = side if stop == side else stop - stop % block
+        return (first, stop - first) if stop > first else (start, length)
+
+    left, width = span(box[0], box[2], picture.chroma_block[1], picture.width)
+    top, height = span(box[1], box[3], picture.chroma_block[0], picture.height)
+    return Rectangle(left, top, width, height)
 
 
 def shots_of(reel: Reel) -> list[Shot]:
-    """The reel's shots: its cuts, and the ends of each range that its recipe names."""
+    """The reel's shots: its cuts, its gaps, and the ends of each range that its recipe names."""
     known, length = reel.get(Cuts), reel.length
     if reel.need(Manifest).info.cubes:  # Each stands alone.
         return [Shot(start=frame, stop=frame + 1) for frame in range(length)]
+    gaps = (gap.at for gap in reel.need(Manifest).info.gaps)
     chosen = [edge for shot in reel.need(Manifest).recipe.shots for edge in (shot.start, shot.stop)]
     edges = sorted(
-        {min(edge, length) for edge in (0, *(known.starts if known else ()), *chosen, length)}
+        {
+            min(edge, length)
+            for edge in (0, *(known.starts if known else ()), *gaps, *chosen, length)
+        }
     )
     return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]

@@ -1,5 +1,7 @@
 """The state of the reels in a work folder, shot by shot."""
 
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -51,9 +53,11 @@ def _status(reel: Reel) -> ReelStatus:
         planned = [] if package else [jobs(reel, step) for step in steps(reel)]
     except OldfilmError as error:  # Its codebook has gone, which must not hide the other reels.
         problems.append(str(error))
-    shots = []
+    shots, waiting = [], defaultdict[int, list[Job]](list)
+    for job in chain.from_iterable(planned):
+        waiting[job.number] += [] if job.is_done() else [job]
     for number, shot in enumerate(shots_of(reel)):
-        undone = [layer[number] for layer in planned if not layer[number].is_done()]
+        undone = waiting[number]
         reason = _reason(undone, [finding for finding in findings if finding.shot == number])
         state = (
             "failed" if reason else "pending" if undone or (problems and not planned) else "done"

@@ -26,7 +26,7 @@ from oldfilm.store.reel import Reel
 def judge(
     table: pd.DataFrame, layer: str, frames: int, limits: Limits
 ) -> tuple[dict[str, bool], list[Finding], set[int]]:
-    """Each check's outcome, what failed where, and the shots that are worth doing again."""
+    """Each check's outcome, what failed where, and the frames that are worth doing again."""
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(),
         analytics_enabled=False,
@@ -63,7 +63,7 @@ def judge(
                 Finding(check=check, reason=reason, shot=shot, frames=tuple(rows.frame))
             )
             if meta["redo"]:
-                redo.add(shot)
+                redo.update(rows.frame)
     return checks, findings, redo
 
 
@@ -75,8 +75,9 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
     shots = shots_of(reel)
     for index, finding in enumerate(findings):
         # A shot that was never written is better explained by why it was not.
-        if finding.check == "missing" and finding.shot is not None:
-            failure = reel.get(Failure, layer, shots[finding.shot])
+        if step and finding.check == "missing" and finding.shot is not None:
+            failures = (reel.get(Failure, layer, p) for p in step.pieces(shots[finding.shot]))
+            failure = next(filter(None, failures), None)
             findings[index] = finding.model_copy(update=failure.model_dump() if failure else {})
     verdict = Verdict(
         layer=layer, pixels=reel.pixels(layer), checks=checks, findings=tuple(findings)
@@ -85,9 +86,9 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
     reel.put(verdict, layer)
     if not verdict.passed:
         write_report(reel, reel.report)
-        stale = [shots[index] for index in redo] if step or not redo else reel.receipted(SCAN)
-        for shot in stale:
-            reel.drop(Receipt, layer, shot)
+        for piece in reel.receipted(layer):
+            if not redo.isdisjoint(piece.frames):
+                reel.drop(Receipt, layer, piece)
         _hold(reel, verdict, bool(redo))
     log.info("%s: %s passed %d checks", reel.name, layer, len(checks))
     return verdict

@@ -1,6 +1,5 @@
 """Unfading of one shot of RGB frames."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,10 +12,10 @@ import numpy as np
 from oldfilm.codebook import Codebook, Method, Unfader, cast, far_share, to_trace
 from oldfilm.codebook.density import rgb_density
 from oldfilm.codebook.rgb_fit import colourless
-from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.lazy import LazyFrames
-from oldfilm.stages.protocol import Change
+from oldfilm.stages.files import sha256
+from oldfilm.stages.protocol import WHOLE, Change
 
 _VERSION = 2
 """Raise it when the same frames, method and codebook would give other pixels."""
@@ -37,6 +36,8 @@ class Unfade:
     trace: ClassVar[str] = "distance"
     """The distance from the codebook, times `codebook.TRACE_SCALE`: above 50 is far."""
     uses_torch: ClassVar[bool] = False
+    context: ClassVar[int | None] = None
+    adds_colour: ClassVar[bool] = False
 
     codebook: Path
     method: Method = "fit"
@@ -45,8 +46,8 @@ class Unfade:
         return {
             "version": _VERSION,
             "method": self.method,
-            "codebook_sha256": _sha256(self.codebook, _stamp(self.codebook)),
-            "weights_sha256": _sha256(cast.WEIGHTS, ()),
+            "codebook_sha256": sha256(self.codebook, "codebook"),
+            "weights_sha256": sha256(cast.WEIGHTS, "file of weights"),
         }
 
     @staticmethod
@@ -55,9 +56,11 @@ class Unfade:
 
     def unfader(self, wavelengths: tuple[float, ...] | None = None) -> Unfader:
         """For RGB, or for cubes on these wavelengths. It is loaded once for a process."""
-        return _unfader(self.codebook, _stamp(self.codebook), self.method, wavelengths)
+        return _unfader(self.codebook, sha256(self.codebook, "codebook"), self.method, wavelengths)
 
-    def __call__(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
+    def __call__(
+        self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
+    ) -> Iterator[Change]:
         unfader = self.unfader()
         means, jumps, grey = _skim(frames)
         gains = _gains(means)
@@ -68,8 +71,9 @@ class Unfade:
         )
         for number in range(len(frames)):
             survey = unfader.survey([]) if grey[number] else next(surveys)
-            change, distance = unfader.change(undimmed[number], survey)
-            yield Change(change * gains[number], to_trace(distance))
+            if number in range(len(frames))[wanted]:
+                change, distance = unfader.change(undimmed[number], survey)
+                yield Change(change * gains[number], to_trace(distance))
 
 
 def _skim(frames: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -131,22 +135,8 @@ def _surveys(unfader: Unfader, frames: Sequence[np.ndarray]) -> Iterator[np.ndar
     yield from (survey for _ in range(done, len(frames)))
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    """Changes when the file does, so that a long-lived worker notices a rebuilt codebook."""
-    if not path.is_file():
-        raise OldfilmError(f"There is no codebook at {path}: check the path, or build one.")
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@lru_cache(64)
-def _sha256(path: Path, stamp: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @lru_cache(8)
 def _unfader(
-    path: Path, stamp: tuple[int, ...], method: Method, wavelengths: tuple[float, ...] | None
+    path: Path, digest: str, method: Method, wavelengths: tuple[float, ...] | None
 ) -> Unfader:
     return Unfader(Codebook.load(path), method, np.array(wavelengths) if wavelengths else None)

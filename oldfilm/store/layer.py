@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec, TransposeCodec
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.store.durable import sync
 
 FORMAT_VERSION = 1
@@ -39,10 +40,12 @@ class Layer:
         )
 
     @classmethod
-    def for_pictures(cls, store: Path, name: str, length: int, picture: Picture) -> "Layer":
+    def for_pictures(
+        cls, store: Path, name: str, length: int, picture: Picture, channel: str = "channel"
+    ) -> "Layer":
         """The layer `(frame, y, x, channel)`, created if it is not there."""
         attributes = asdict(picture) | {"rectangle": [0, 0, picture.width, picture.height]}
-        shape = dict(zip(("frame", "y", "x", "channel"), (length, *picture.shape), strict=True))
+        shape = dict(zip(("frame", "y", "x", channel), (length, *picture.shape), strict=True))
         return cls.require(store, name, shape, picture.dtype, attributes)
 
     @classmethod
@@ -79,13 +82,19 @@ class Layer:
             dimension_names=list(shape),
             attributes=attributes,
             # Planes compress far better than interleaved channels.
-            filters=[TransposeCodec(order=(0, 3, 1, 2))] if "channel" in shape else [],
+            filters=[TransposeCodec(order=(0, 3, 1, 2))] if len(sizes) == 4 and not rows else [],
             compressors=[*packing, Crc32cCodec()],
             chunk_key_encoding={"name": "default", "separator": "."},
             overwrite=True,
         )
         index(store)
         return cls(store, name)
+
+    def set_rectangle(self, rectangle: tuple[int, ...]) -> None:
+        """Record where the picture lies within any overscan."""
+        if self.array.attrs["rectangle"] != list(rectangle):
+            self.array.attrs["rectangle"] = list(rectangle)
+            index(self.store)
 
     def __len__(self) -> int:
         return self.array.shape[0]
@@ -101,7 +110,7 @@ class Layer:
         try:
             for chunk in self._chunks(number, rows):
                 chunk.stat()  # Zarr reads an absent chunk as zeros.
-            return np.ascontiguousarray(self.array[number, rows])
+            return np.ascontiguousarray(self.array[number : number + 1, rows])[0]
         except (OSError, ValueError, RuntimeError) as error:
             raise FrameLost(
                 f"Frame {number} of {self.store / self.name} is missing or damaged: "
@@ -115,16 +124,19 @@ class Layer:
         expected = (len(range(height)[rows]), *rest), self.array.dtype
         if (frame.shape, frame.dtype) != expected or not 0 <= number < len(self):
             raise ValueError(f"frame {number}, {frame.shape} {frame.dtype}, does not fit the layer")
-        self.array[number, rows] = frame
+        self.array[number : number + 1, rows] = frame[None]  # A whole chunk, which is not copied.
         return frame_hash(frame)
 
     def fill(self, frames: Iterable[np.ndarray]) -> list[str]:
         """Write frames whose count is known only at their end, and return their hashes."""
-        hashes: list[str] = []
-        for number, frame in enumerate(frames):
-            if number == len(self):
-                self.array.resize((2 * number, *self.array.shape[1:]))
-            hashes.append(self.write(number, frame))
+
+        def with_room() -> Iterator[tuple[int, np.ndarray]]:
+            for number, frame in enumerate(frames):
+                if number == len(self):
+                    self.array.resize((2 * number, *self.array.shape[1:]))
+                yield number, frame
+
+        hashes = list(in_parallel(lambda numbered: self.write(*numbered), with_room()))
         self.array.resize((len(hashes), *self.array.shape[1:]))
         index(self.store)
         return hashes

@@ -72,7 +72,7 @@ def test_an_archived_reel_is_left_alone_even_with_new_weights_and_no_store(
     scan, folder, monkeypatch
 ):
     assert drive(order(scan, folder))[1] == []
-    monkeypatch.setattr(restore, "_weights_hash", lambda: "newer")
+    monkeypatch.setattr(restore, "sha256", lambda *_: "newer")
     shutil.rmtree(folder / "work")
     assert drive(order(scan, folder))[1] == [] and versions(folder) == ["v1"]
 

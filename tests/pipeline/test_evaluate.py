@@ -54,7 +54,7 @@ def test_warping_error_is_flicker_and_never_the_cut(tmp_path):
     alone = oldfilm.evaluate(steady, out=tmp_path / "charts")
     assert list(alone) == ["frames", "sampled", "E_warp", "niqe", "brisque", "unavailable"]
     assert (alone["frames"], alone["E_warp"]) == (12, 0)
-    assert [path.name for path in (tmp_path / "charts").iterdir()] == ["histograms.png"]
+    assert {path.stem for path in (tmp_path / "charts").iterdir()} == {"histograms", "guided-mask"}
 
 
 def test_the_flow_is_the_references(tmp_path):

@@ -71,7 +71,6 @@ def test_evaluate_gives_the_right_values(tmp_path):
     a, b = save_png(tmp_path / "a.png", grey), save_png(tmp_path / "b.png", grey + 0.1)
     scores = oldfilm.evaluate(a, b)
     assert (scores["dE"], scores["psnr"]) == pytest.approx((25.5 * 3**0.5, 20), abs=0.01)
-    assert oldfilm.evaluate(a, a) == {"frames": 1, "dE": 0, "ciede2000": 0, "psnr": None}
 
 
 def test_two_reels_with_missing_footage_make_a_codebook(tmp_path):

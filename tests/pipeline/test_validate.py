@@ -39,7 +39,7 @@ def failures(reel, layer):
 
 @pytest.mark.parametrize("check", FAULTS)
 def test_a_faulty_stage_holds_the_reel(check, scan, tmp_path, monkeypatch):
-    def faulty(self, frames, device):
+    def faulty(self, frames, device, wanted):
         for n, frame in enumerate(frames):
             result = FAULTS[check](frames) if n == 3 else frame
             marked = 255 * (n == 3 and check == "defect_area")

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from oldfilm import media
+from oldfilm.imaging.colour import to_rgb
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.stages.restore import Restore
 from reels import psnr, shot, speckled
@@ -111,3 +113,47 @@ def test_a_long_shot_needs_no_more_memory_and_ends_as_well_as_it_starts():
     (_, short), (scores, long) = run(20), run(120)
     assert long.max() < short.max() + 5 * clean[0].nbytes
     assert np.median(scores[-36:]) > np.median(scores[:36]) - 3
+
+
+def test_pieces_of_a_shot_meet_without_a_seam():
+    rng, clean = np.random.default_rng(0), shot(7, 24)
+    worn = [frame * np.float32(rng.normal(1, 0.05)) for frame in speckled(clean)]
+    whole = [change.rgb for change in Restore()(worn, "cpu")]
+    parts = [c.rgb for part in (slice(0, 11), slice(11, 24)) for c in Restore()(worn, "cpu", part)]
+    assert min(map(psnr, whole, parts)) > 48
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fill_is_as_grainy_as_its_surroundings(seed):
+    rng = np.random.default_rng(seed)
+    frames = list(np.float32(0.5 + rng.normal(0, 0.02, (7, 128, 160, 1))).repeat(3, 3))
+    cv2.circle(frames[3], (70, 60), 14, (0, 0, 0), -1)
+    fill = restored(frames)[3][51:70, 61:80]
+    assert abs(fill.mean() - 0.5) < 0.02 and 0.015 < np.diff(fill, axis=1).std() / 2**0.5 < 0.024
+
+
+@pytest.mark.parametrize("dirty", [False, True])
+def test_a_thrown_ball_survives(dirty):
+    frames = shot(8, 9, 180, 320)
+    places = [(25 + 33 * n, 120 - 22 * n + 3 * n * n) for n in range(9)]
+    for frame, (x, y) in zip(frames, places, strict=True):
+        ball = cv2.line(np.zeros(frame.shape[:2], np.float32), (x - 4, y), (x + 4, y), 1, 9)
+        frame += cv2.GaussianBlur(ball, (0, 0), 1.2)[..., None] * (0.95 - frame)
+    result = restored(speckled(frames, 1) if dirty else frames)
+    assert all(frame[y, x].mean() > 0.85 for frame, (x, y) in zip(result, places, strict=True))
+
+
+def test_the_ball_survives_in_every_frame_of_real_table_tennis(samples):
+    scan = media.open_scan(samples / "test" / "pingpong.mp4")
+    frames = [to_rgb(frame, scan.info.picture) for frame in scan.frames()][48:72]
+    assert not any(change.trace.any() for change in Restore()(frames, "cpu"))
+
+
+def test_a_title_that_is_one_held_picture_is_left_alone():
+    title = cv2.putText(np.zeros((94, 126, 3), np.uint8), "i. ! ,;", (8, 50), 0, 1, (240,) * 3)
+    assert not any(c.rgb.any() for c in Restore()([title / np.float32(255)] * 5, "cpu"))
+
+
+def test_a_one_frame_shot_loses_its_plainest_dirt():
+    clean = shot(9, 1)
+    assert psnr(restored(speckled(clean)), clean) > psnr(speckled(clean), clean) + 2

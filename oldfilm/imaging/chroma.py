@@ -1,0 +1,73 @@
+"""Chroma, as RGB less its luma `(y, x, 3)`: judging it, enlarging it, and laying it on a frame."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import luma, shrink
+
+_VISIBLE = 0.03
+_BEYOND_TINT = 0.012
+"""The root mean square of chroma that brightness does not explain, in a frame of full colour."""
+
+
+def _thrice(grey: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def chroma_of(rgb: np.ndarray) -> np.ndarray:
+    return rgb - _thrice(luma(rgb))
+
+
+def read_key(path: Path) -> np.ndarray:
+    """A key frame as float32 RGB, upright, and no larger than matching can use."""
+    if not path.is_file():
+        raise OldfilmError(f"There is no key frame at {path}: check the path.")
+    picture = None
+    with suppress(cv2.error):  # It raises past 2^30 pixels.
+        picture = (
+            cv2.imdecode(np.memmap(path, mode="r"), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+            if path.stat().st_size
+            else None
+        )
+    if picture is None or picture.dtype.kind != "u":
+        raise OldfilmError(
+            f"The key frame {path} cannot be read: give a whole PNG, JPEG or TIFF of 8 or 16 bits."
+        )
+    rgb = shrink(picture, 1024).astype(np.float32) / np.float32(256**picture.itemsize - 1)
+    if np.quantile(np.abs(chroma_of(shrink(rgb, 256))).max(2), 0.998) < _VISIBLE:
+        raise OldfilmError(f"The key frame {path} is grey: give one that is in colour.")
+    return rgb
+
+
+def is_full_colour(rgb: np.ndarray) -> bool:
+    """Tinting and toning give each brightness one colour. Full colour does not."""
+    small = shrink(rgb, 64)
+    tones, chroma = luma(small).ravel(), chroma_of(small).reshape(-1, 3)
+    curves = np.stack([np.interp(tones, np.linspace(0, 1, 12), knot) for knot in np.eye(12)], 1)
+    rest = chroma - curves @ np.linalg.lstsq(curves, chroma)[0]
+    return bool(np.sqrt(np.square(rest).mean()) > _BEYOND_TINT)
+
+
+def along_edges(chroma: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    """`chroma` at the size of a luma, and along its edges: the guided filter of He et al."""
+    guide = _thrice(cv2.resize(grey, chroma.shape[1::-1], interpolation=cv2.INTER_AREA))
+
+    def mean(image: np.ndarray) -> np.ndarray:
+        return cv2.blur(image, (3, 3))
+
+    level, colour = mean(guide), mean(chroma)
+    slope = (mean(guide * chroma) - level * colour) / (mean(guide * guide) - level * level + 3e-3)
+    slope, rest = (cv2.resize(mean(x), grey.shape[::-1]) for x in (slope, colour - slope * level))
+    return slope * _thrice(grey) + rest
+
+
+def painted(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+    """RGB of exactly this luma. Chroma is paled where it would clip, which would change that."""
+    red, green, blue = cv2.split(chroma)
+    above, below = cv2.max(cv2.max(red, green), blue), -cv2.min(cv2.min(red, green), blue)
+    room = cv2.min((1 - grey) / above.clip(1e-6), grey / below.clip(1e-6)).clip(0, 1)
+    return _thrice(grey) + _thrice(room) * chroma

@@ -1,0 +1,93 @@
+"""Small things in flight, such as balls and birds.
+
+Like dirt, they are in one place for one frame only. Unlike dirt, they are also in the frames
+around it, further along a line. That lies too far off for a network to see.
+"""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+BLOB = np.dtype(
+    [
+        ("place", "f4", 2),
+        ("length", "f4"),
+        ("width", "f4"),
+        ("angle", "f4"),
+        ("colour", "f4", 3),
+        ("bright", "?"),
+        ("doubt", "f4"),  # The mean probability that it is dirt.
+    ]
+)
+REACH = 2
+"""Frames on each side in which a flight is looked for."""
+
+_CONTRAST, _NARROWEST, _LONGEST, _FASTEST = 0.09, 3.5, 5, 9
+"""Of luma; then pixels across; then the most widths that a blob is long, and moves in a frame."""
+
+
+def find_blobs(frame: np.ndarray, misfits: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """The solid, oval patches of an RGB frame that both of its luma `misfits` `(2, y, x)` show."""
+    found = []
+    for bright in (True, False):
+        excess = -misfits.max(0) if bright else misfits.min(0)
+        marks = cv2.morphologyEx((excess > _CONTRAST).view("u1"), cv2.MORPH_OPEN, np.ones((3, 3)))
+        for outline in cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+            if len(outline) < 10:
+                continue
+            place, (width, length), angle = cv2.fitEllipse(outline)
+            area = cv2.contourArea(outline)
+            solid = area > max(0.88 * cv2.contourArea(cv2.convexHull(outline)), length * width / 2)
+            if solid and width > _NARROWEST - 1 and length < _LONGEST * width:
+                left, top, across, down = cv2.boundingRect(outline)
+                box = np.s_[top : top + down, left : left + across]
+                colour, suspicion = (cv2.mean(image[box], marks[box]) for image in (frame, doubt))
+                found.append(
+                    (place, length + 1, width + 1, angle, colour[:3], bright, suspicion[0])
+                )
+    return np.array(found, BLOB)
+
+
+def _alike(blob: np.void, others: np.ndarray, frames_apart: int) -> np.ndarray:
+    """The offsets `(n, 2)` to those of `others` that passed for scenery, and could be `blob`."""
+    offsets = others["place"] - blob["place"]
+    return offsets[
+        (others["doubt"] < 0.3)
+        & (others["bright"] == blob["bright"])
+        & (np.abs(np.log(others["width"] / blob["width"])) < 0.35 + 0.2 * frames_apart)
+        & (np.abs(others["colour"] - blob["colour"]).max(1) < 0.22)
+        & (np.hypot(*offsets.T) < _FASTEST * frames_apart * blob["width"])
+    ]
+
+
+def _is_flying(blob: np.void, around: Mapping[int, np.ndarray]) -> bool:
+    for first, second in (-1, 1), (1, 2), (-1, -2):
+        if first in around and second in around:
+            near, far = (_alike(blob, around[n], abs(n)) @ (1, 1j) for n in (first, second))
+            # As complex numbers, so that a ratio of two steps holds both the turn and the speed-up.
+            step = near[np.abs(near) > blob["width"], None]
+            ratio = (-far if second == -first else far - step) / step
+            if ((np.abs(np.angle(ratio)) < 0.5) & (np.abs(np.abs(ratio) - 1.5) < 1.25)).any():
+                return True
+    return False
+
+
+def in_flight(
+    around: Mapping[int, np.ndarray], shape: tuple[int, ...], certain: float
+) -> np.ndarray | None:
+    """A soft mask over those of a frame's suspect blobs that are flying, if there are any.
+
+    `around` has the blobs of each frame within `REACH`, by its distance from this one. Those that
+    are `certain` to be dirt are passed over: among so much, some lines up by chance.
+    """
+    flying = [
+        blob for blob in around[0] if 0.02 < blob["doubt"] < certain and _is_flying(blob, around)
+    ]
+    if not flying:
+        return None
+    mask = np.zeros(shape, np.float32)
+    for blob in flying:
+        size = (float(blob[side] + blob["width"] + 6) for side in ("width", "length"))
+        cv2.ellipse(mask, (blob["place"].tolist(), tuple(size), float(blob["angle"])), 1, -1)
+    return cv2.blur(mask, (3, 3))

@@ -1,0 +1,45 @@
+"""Grain for fills, which as a blend of two frames would show as smooth patches."""
+
+import cv2
+import numpy as np
+
+_BLOCK = 16
+_STRENGTH = 0.8
+"""Of the energy around a fill, some of which is picture."""
+_FLAT = 0.05, 0.25
+"""The blocks between these quantiles of detail hold grain and little else."""
+
+
+def missing_grain(grey: np.ndarray, y: np.ndarray, x: np.ndarray, size: int) -> np.ndarray:
+    """What to add at the filled pixels `y`, `x` of a luma, to make them as grainy as the rest.
+
+    `size` is an odd span in pixels that grain does not exceed. The grain is the frame's own,
+    borrowed from its flattest parts.
+    """
+    rows, columns = (side // _BLOCK for side in grey.shape)
+    if rows * columns < 16 or not len(y):
+        return np.zeros(len(y), np.float32)
+
+    def by_block(image: np.ndarray) -> np.ndarray:
+        whole = image[: rows * _BLOCK, : columns * _BLOCK]
+        return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+
+    detail, share = grey - cv2.blur(grey, (size, size)), np.zeros_like(grey)
+    share[y, x] = 1
+    squares = np.square(detail)
+    energy, level, whole = by_block(squares), by_block(grey), by_block(share) == 0
+    usable = whole & (energy > 0) & (level > 0.04) & (level < 0.96)
+    if not usable.any():
+        return np.zeros(len(y), np.float32)
+    least, most = np.quantile(energy[usable], _FLAT, method="nearest")
+    donors = np.argwhere(usable & (energy >= least) & (energy <= most))
+    # Grain varies with tone, and a burnt-out sky has none: the quietest block nearby sets the aim.
+    aim = cv2.erode(np.where(whole, energy, most).clip(max=most), np.ones((3, 3)))
+    row, column = np.minimum(y // _BLOCK, rows - 1), np.minimum(x // _BLOCK, columns - 1)
+    present, counts = (cv2.blur(image, (7, 7))[y, x] for image in (squares * share, share))
+    from_row, from_column = np.random.default_rng(0).choice(donors, energy.shape)[row, column].T
+    borrowed = detail[from_row * _BLOCK + y % _BLOCK, from_column * _BLOCK + x % _BLOCK]
+    lacking = (_STRENGTH * aim[row, column] - present / counts).clip(0) / energy[
+        from_row, from_column
+    ]
+    return borrowed * np.sqrt(lacking)
