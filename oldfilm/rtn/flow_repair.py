@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from oldfilm.imaging.motion import FLOW_STRIDE
-from oldfilm.rtn.layers import Residual, box_mean, conv, enlarge, fold, silent, warp
+from oldfilm.rtn.layers import Residual, box_mean, conv, enlarge, on_blocks, silent, warp
 
 _REACH = 21
 """The span, in flow vectors, from which a distrusted vector is replaced: wider than most stains."""
@@ -27,14 +27,15 @@ class FlowRepair(nn.Module):
 
         `luma` is `(batch, 1, y, x)` and `neighbours` is `(batch * 2, 1, y, x)`.
         """
-        dtype, batch = self.stem.weight.dtype, len(luma)
+        batch = len(luma)
         misfit = (
             warp(neighbours, enlarge(flows, FLOW_STRIDE)).view(batch, 2, *luma.shape[2:]) - luma
         )
-        pictures = fold(torch.cat([2 * luma - 1, 4 * misfit], 1), FLOW_STRIDE, dtype)
         bumps = flows - box_mean(flows, _REACH, _REACH)
         motion = torch.cat([bumps / 2, flows / 16], 1).asinh().reshape(batch, 8, *flows.shape[2:])
-        features = self.body(self.stem(torch.cat([pictures, fold(motion, 1, dtype)], 1)))
+        features = self.body(
+            on_blocks(self.stem, FLOW_STRIDE, [2 * luma - 1, 4 * misfit], [motion])
+        )
         verdict = self.head(features).float().contiguous().view(2 * batch, 3, *flows.shape[2:])
         trust = (2 * verdict[:, :1] + 2).sigmoid() + 1e-3
         sums = box_mean(torch.cat([trust, trust * flows], 1), _REACH, _REACH)

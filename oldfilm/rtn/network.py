@@ -11,7 +11,7 @@ from oldfilm.rtn import cues
 from oldfilm.rtn.config import Config
 from oldfilm.rtn.flow_repair import FlowRepair
 from oldfilm.rtn.guided_mask import Concatenation, GuidedMask
-from oldfilm.rtn.layers import Residual, conv, enlarge, fold, misfits_of, silent, warp
+from oldfilm.rtn.layers import Residual, conv, enlarge, misfits_of, on_blocks, silent, warp
 from oldfilm.rtn.raft import Raft
 from oldfilm.rtn.refiner import Refiner
 from oldfilm.rtn.swin import SpatialTransformer
@@ -102,8 +102,7 @@ class RTN(nn.Module):
             cues.ridge(luma),
             hint.expand_as(luma),
         ]
-        dtype = self.stem.weight.dtype
-        stem = self.stem(fold(torch.cat([x.to(dtype) for x in inputs], 1), self.config.fold, dtype))
+        stem = on_blocks(self.stem, self.config.fold, inputs)
         detail = self.detail(stem + (8 * alone * self.alone[:, None, None]).to(stem.dtype))
         return Encoded(frame, hint, misfits, flows, detail, self.encoder(detail))
 

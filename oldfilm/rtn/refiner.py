@@ -5,12 +5,11 @@ pixels for the RTN, so it too sees a small copy. Each doubling back then sharpen
 the dust and hairline scratches that the smaller copy was too coarse to show.
 """
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oldfilm.rtn import cues
-from oldfilm.rtn.layers import Residual, conv, enlarge, fold, halve, silent
+from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, silent
 
 REACH = 28
 """No output depends on rows further away than this, so strips with such margins have no seams."""
@@ -38,17 +37,18 @@ class Refiner(nn.Module):
 
         `luma` and its `ridge` are `(batch, 1, y, x)`, and its `misfits` `(batch, 2, y, x)`.
         """
-        dtype, large = self.stem.weight.dtype, enlarge(maps, 2)
+        large = enlarge(maps, 2)
         # The mended picture's finest detail is what the smaller copy could not judge.
         mended = luma + large[:, 1:2] / 4 + (large[:, 3:5] * misfits).sum(1, keepdim=True)
         fine = [16 * (x - enlarge(halve(x), 2)) for x in (luma, mended)]
         fine += [8 * misfits, cues.spike(misfits), ridge]
-        fine = [fold(torch.cat([cue.to(dtype) for cue in fine], 1), 2, dtype)]
         coarse = [2 * maps[:, :5], maps[:, 5:].tanh(), enhance.expand_as(maps[:, :1])]
-        coarse = [fold(torch.cat([*coarse, 4 * halve(luma) - 2], 1), 1, dtype)]
-        features = self.stem(torch.cat([*fine, *coarse], 1))
+        features = on_blocks(self.stem, 2, fine, [*coarse, 4 * halve(luma) - 2])
         features = features + F.pixel_shuffle(self.context(features), 2)
         trims = F.pixel_shuffle(self.head(features + self.finish(features).relu_()), 2)
+        trims = trims.contiguous().float()
         # Colour has little fine detail, so one trim serves the residual's three channels.
-        residual, blend, logit = trims.split([1, 2, 1], 1)
-        return large + torch.cat([(residual / 8).expand(-1, 3, -1, -1), blend / 2, logit], 1)
+        large[:, :3].add_(trims[:, :1], alpha=1 / 8)
+        large[:, 3:5].add_(trims[:, 1:3], alpha=1 / 2)
+        large[:, 5:].add_(trims[:, 3:])
+        return large

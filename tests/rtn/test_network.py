@@ -11,7 +11,7 @@ from oldfilm.rtn import COLOUR_WEIGHTS, SHIPPED_WEIGHTS, weights
 from oldfilm.rtn.config import Config
 from oldfilm.rtn.guided_mask import GuidedMask
 from oldfilm.rtn.inference import predict
-from oldfilm.rtn.layers import box_mean, fold, warp
+from oldfilm.rtn.layers import box_mean, conv, on_blocks, warp
 from oldfilm.rtn.swin import SwinBlock
 from oldfilm.training.examples import neighbour_flows
 from reels import shot, speckled
@@ -29,11 +29,13 @@ def test_warp_fetches_from_where_the_flow_points():
     torch.testing.assert_close(warp(image, flow)[..., 1:, :-2], image[..., :-1, 2:])
 
 
-def test_box_mean_and_fold_match_torch():
+def test_box_mean_and_on_blocks_match_torch():
     image = torch.rand(2, 3, 12, 16)
     pooled = torch.nn.functional.avg_pool2d(image, (5, 9), 1, (2, 4), count_include_pad=False)
     torch.testing.assert_close(box_mean(image, 5, 9), pooled)
-    assert torch.equal(fold(image, 4, torch.float32), torch.pixel_unshuffle(image, 4))
+    layer, coarse = conv(3 * 16 + 2, 5), torch.rand(2, 2, 3, 4)
+    plain = layer(torch.cat([torch.pixel_unshuffle(image, 4), coarse], 1))
+    torch.testing.assert_close(on_blocks(layer, 4, [image], [coarse]), plain)
 
 
 @pytest.mark.parametrize(("shift", "rows", "columns"), [(0, (4, 8), (0, 4)), (2, (2, 6), (0, 2))])
