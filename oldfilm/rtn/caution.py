@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from torch.nn import functional as F
 
 from oldfilm.imaging import flight
 from oldfilm.imaging.lazy import trios, windows
+from oldfilm.imaging.motion import FLOW_STRIDE
+from oldfilm.imaging.tears import Tears, find_tears
 from oldfilm.rtn.inference import Prediction
-from oldfilm.rtn.network import logit_of
+from oldfilm.rtn.layers import enlarge, misfits_of
+from oldfilm.rtn.network import BLEND, logit_of
 
 _POSSIBLE, SURE, _CERTAIN = 0.15, 0.6, 0.93
 
@@ -57,11 +62,29 @@ def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:
 
 def _look(trio: tuple[tuple[Prediction, np.ndarray], ...]) -> _Seen:
     (prediction, luma), *others = trio
+    lumas = np.stack([other for _, other in others])
+    if tears := find_tears(luma, lumas, prediction.flows[0].permute(0, 2, 3, 1).cpu().numpy()):
+        prediction = _filled(prediction, [other for other, _ in others], tears)
     frame = prediction.frame[0].permute(1, 2, 0).cpu().numpy()
     doubt = logit_of(prediction.maps)[0, 0].sigmoid().cpu().numpy()
     # Flow that catches a ball hides it, so the unwarped neighbours are searched too.
-    misfits = prediction.misfits[0].mean(1).cpu().numpy(), np.stack([o - luma for _, o in others])
+    misfits = prediction.misfits[0].mean(1).cpu().numpy(), lumas - luma
     blobs = np.concatenate([flight.find_blobs(frame, each, doubt) for each in misfits])
     marks = (doubt > _CERTAIN).view(np.uint8)
     certain = len(cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
     return _Seen(prediction, doubt, blobs, certain)
+
+
+def _filled(prediction: Prediction, others: list[Prediction], tears: Tears) -> Prediction:
+    """With each tear a certain defect, to be filled from both neighbours alike."""
+    maps, pair = prediction.maps, torch.stack([other.frame for other in others], 1)
+    mask = torch.from_numpy(tears.mask).to(maps.device)
+    flows = torch.from_numpy(tears.flows).to(maps.device).permute(0, 3, 1, 2)[None]
+    misfits = misfits_of(prediction.frame, pair, enlarge(flows, FLOW_STRIDE))
+    return prediction._replace(
+        maps=torch.where(mask, maps.new_tensor(BLEND)[:, None, None], maps),
+        misfits=torch.where(mask, misfits, prediction.misfits),
+        flows=torch.where(
+            F.max_pool2d(mask[None].float(), FLOW_STRIDE) > 0, flows, prediction.flows
+        ),
+    )

@@ -52,11 +52,6 @@ class Scale:
         return cv2.resize(image, None, fx=self.factor, fy=self.factor)[: self.height, : self.width]
 
 
-class Level(NamedTuple):
-    rgb: Tensor  # 1, 3, y, x
-    luma: Tensor  # 1, 1, y, x
-
-
 class Restoration(NamedTuple):
     change: np.ndarray
     """What to add to the frame to restore all of it: float32 `(y, x, 3)`."""
@@ -75,14 +70,14 @@ class Pyramid:
         self.device = self.network.stem.weight.device
         self.strip_pixels = _STRIP_PIXELS[self.device.type]
 
-    def levels(self, frame: np.ndarray) -> list[Level]:
+    def levels(self, frame: np.ndarray) -> list[Tensor]:
         """The frame at each size above the RTN's, smallest first."""
         images = [to_tensor(self.scale.padded(frame), self.device)]
         while 2 ** len(images) < self.scale.factor:
             images.append(halve(images[-1]))
-        return [Level(image, image.mean(1, keepdim=True)) for image in reversed(images)]
+        return images[::-1]
 
-    def restore(self, prediction: Prediction, trio: Sequence[list[Level]]) -> Restoration:
+    def restore(self, prediction: Prediction, trio: Sequence[list[Tensor]]) -> Restoration:
         """A prediction at full size, given the `levels` of its frame and of the two neighbours."""
         height, width = (side * self.scale.factor for side in prediction.maps.shape[2:])
         whole = Restoration(np.empty((height, width, 3), "f4"), np.empty((height, width), "f4"))
@@ -98,7 +93,7 @@ class Pyramid:
         else:
             *smaller, largest = zip(*trio, strict=True)
             for levels in smaller:
-                larger = maps.new_empty(1, 6, *levels[0].rgb.shape[2:])
+                larger = maps.new_empty(1, 6, *levels[0].shape[2:])
                 self._double(maps, prediction.flows, levels, partial(_keep, larger))
                 maps = larger
             self._double(maps, prediction.flows, largest, finish)
@@ -108,12 +103,13 @@ class Pyramid:
         self,
         maps: Tensor,
         flows: Tensor,
-        levels: Sequence[Level],
+        levels: Sequence[Tensor],
         take: Callable[[slice, Tensor, Tensor], None],
     ) -> None:
         """Give `take` the rows, the refined maps and the misfits of one strip after another."""
         own, *others = levels
-        (height, width), ridge, top = own.luma.shape[2:], cues.ridge(own.luma), 0
+        luma = own.mean(1, keepdim=True)
+        (height, width), ridge, top = luma.shape[2:], cues.ridge(luma), 0
         stride = height // flows.shape[-2]
         flows = flows[0] * (stride / FLOW_STRIDE)
         hint = maps.new_full((1, 1, 1, 1), float(self.enhance))
@@ -126,12 +122,10 @@ class Pyramid:
                 start = max(first // stride - 1, 0)
                 field = enlarge(flows[..., start : last // stride + 2, :], stride)
                 field = field[..., first - start * stride : last - start * stride, :]
-                fetched = [warp(o.rgb, f[None], first) for o, f in zip(others, field, strict=True)]
-                misfits = torch.stack(fetched, 1).sub_(own.rgb[rows])
+                fetched = [warp(o, f[None], first) for o, f in zip(others, field, strict=True)]
+                misfits = torch.stack(fetched, 1).sub_(own[rows])
                 coarse = maps[..., first // 2 : last // 2, :]
-                fine = self.network.refiner(
-                    coarse, own.luma[rows], misfits.mean(2), ridge[rows], hint
-                )
+                fine = self.network.refiner(coarse, luma[rows], misfits.mean(2), ridge[rows], hint)
                 take(slice(top, stop), fine[inner], misfits[inner])
                 top = stop
             except torch.OutOfMemoryError:

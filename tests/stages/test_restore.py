@@ -8,6 +8,7 @@ from oldfilm import media
 from oldfilm.imaging.colour import to_rgb
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.stages.restore import Restore
+from oldfilm.training.defects import blot, clouds
 from reels import psnr, shot, speckled
 
 
@@ -157,3 +158,15 @@ def test_a_title_that_is_one_held_picture_is_left_alone():
 def test_a_one_frame_shot_loses_its_plainest_dirt():
     clean = shot(9, 1)
     assert psnr(restored(speckled(clean)), clean) > psnr(speckled(clean), clean) + 2
+
+
+@pytest.mark.parametrize("kind", ["tear", "flash"])
+def test_a_large_tear_is_filled_and_a_flash_of_its_size_is_not(kind):
+    clean = [np.float32(0.7) * frame for frame in shot(3, 5, 240, 320)]
+    rng = np.random.default_rng(1)
+    shape = np.float32(blot(rng, 240) + 0.12 * clouds(rng, 240, 1) > 0.15)
+    shape = np.pad(
+        shape if kind == "tear" else 1.6 * cv2.GaussianBlur(shape, (0, 0), 14), ((0, 0), (40, 40))
+    )
+    marred = [*clean[:2], clean[2] + shape.clip(0, 1)[..., None] * (1 - clean[2]), *clean[3:]]
+    assert psnr(restored(marred)[2], (clean if kind == "tear" else marred)[2]) > 32
