@@ -1,51 +1,46 @@
 """One self-contained HTML page about a reel."""
 
-import base64
-from typing import NamedTuple
+from functools import cache
 
-import cv2
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 
-from oldfilm.schemas.manifest import Manifest, Shot, Verdict
-from oldfilm.schemas.provenance import NOTICE
+from oldfilm.imaging.metrics import colour_map
+from oldfilm.report.content import Card, Review
+from oldfilm.report.pictures import jpegs
+from oldfilm.schemas.provenance import INTERPRETATION, NOTICE
 
-PICTURE_SIDE = 640
-
-
-class Comparison(NamedTuple):
-    """One frame before and after a stage, as RGB in 0-1, and the stage's trace `(y, x)` in 0-1."""
-
-    layer: str
-    trace: str
-    shot: int
-    frame: int
-    before: np.ndarray
-    after: np.ndarray
-    marks: np.ndarray
-
-    @property
-    def marked(self) -> np.ndarray:
-        return self.before + self.marks[..., None] * (np.array([1, 0, 0]) - self.before)
+MOST_BYTES = 24_000_000
+MOST_LISTED = 200
+"""Problems, key frames, or shots in one command."""
+_MOST_LINKED = 2000
+"""Shots in a list of links."""
+COLOUR_MAP_TOP = 150
 
 
-class Review(NamedTuple):
-    name: str
-    manifest: Manifest
-    shots: list[Shot]
-    verdicts: list[Verdict]
-    comparisons: list[Comparison]
-
-
-def _data_url(rgb: np.ndarray) -> str:
-    codes = np.rint(rgb[..., ::-1].clip(0, 1) * 255).astype(np.uint8)
-    jpeg = cv2.imencode(".jpg", codes, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.data).decode()
-
-
-def render(review: Review) -> str:
-    pages = Environment(
+@cache
+def _templates() -> Environment:
+    return Environment(
         loader=PackageLoader("oldfilm.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    pages.filters["data_url"] = _data_url
-    return pages.get_template("page.html").render(**review._asdict(), notice=NOTICE)
+
+
+def weight(card: Card) -> int:
+    """The bytes that a shot adds to the page."""
+    return len(htmlsafe_json_dumps(card)) + len(", ")
+
+
+def render(review: Review) -> bytes:
+    scale = colour_map(np.linspace(0, 1, 256)[None].repeat(8, 0), 1)
+    page = _templates().get_template("page.html")
+    text = page.render(
+        **review._asdict(),
+        notice=NOTICE,
+        interpretation=INTERPRETATION,
+        most_listed=MOST_LISTED,
+        most_linked=_MOST_LINKED,
+        colour_scale=jpegs([scale], MOST_BYTES)[0],
+        colour_top=COLOUR_MAP_TOP,
+    )
+    return text.encode(errors="backslashreplace")  # A file's name need not be valid Unicode.

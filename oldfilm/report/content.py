@@ -1,0 +1,116 @@
+"""What the review page shows. The dictionaries go to its script as JSON."""
+
+from typing import NamedTuple, NotRequired, TypedDict
+
+from oldfilm.report.commands import Command
+
+
+class Outcome(NamedTuple):
+    """One check of one layer."""
+
+    check: str
+    passed: bool
+    guards_against: str
+    limit: str
+    worst: str
+    frame: int | None
+
+
+class Problem(NamedTuple):
+    layer: str
+    shot: int | None
+    text: str
+
+
+class Colouring(NamedTuple):
+    keys: list[tuple[str, str | None]]
+    """Each key frame's name, and its picture if it could be read."""
+    key_count: int
+    unfitted: list[int]
+    """Shots that no key fitted."""
+    keyless: list[int]
+    """Shots whose recipe has no keys."""
+
+
+class Curve(TypedDict):
+    name: str
+    peak: float
+    values: str
+    """Base64 of little-endian 16-bit shares of `peak`."""
+
+
+class Plot(TypedDict):
+    title: str
+    stride: int
+    """Frames to a value, which is the greatest of them."""
+    curves: list[Curve]
+
+
+class Spectrum(TypedDict):
+    """One place in a cube, as `[wavelengths, values]` before and after."""
+
+    x: float
+    y: float
+    before: list[list[float]]
+    after: list[list[float]]
+
+
+class View(TypedDict):
+    """One frame in some layers. Pictures are data URLs, and places are shares of the frame."""
+
+    frame: int
+    rank: int
+    caption: str
+    change: float
+    failed: bool
+    layers: list[str]
+    pictures: list[str]
+    lost: list[str]
+    marks: NotRequired[str]
+    bold_marks: NotRequired[str]
+    """For thumbnails, in which fine marks would fade."""
+    repaired: NotRequired[int]
+    """A count of pixels."""
+    closeup: NotRequired[list[str]]
+    closeup_box: NotRequired[list[float]]
+    colour_map: NotRequired[str]
+    colour_change: NotRequired[float]
+    spectra: NotRequired[list[Spectrum]]
+
+
+class Card(TypedDict):
+    """One shot."""
+
+    number: int
+    start: int
+    stop: int
+    when: str
+    treatment: str
+    problems: list[str]
+    commands: list[Command]
+    views: list[View]
+
+
+class Geometry(TypedDict):
+    frames: int
+    width: int
+    aspect: float
+    treated: list[float] | None
+    """Left, top, width and height within any overscan, as shares of the frame."""
+    gaps: list[int]
+
+
+class Review(NamedTuple):
+    name: str
+    held_at: str | None
+    problems: list[Problem]
+    advice: list[str]
+    commands: list[Command]
+    facts: list[tuple[str, str]]
+    checks: dict[str, list[Outcome]]
+    """By layer. One that the run did not reach has none."""
+    colouring: Colouring | None
+    geometry: Geometry
+    plots: list[Plot]
+    shot_count: int
+    cards: list[Card]

@@ -1,0 +1,46 @@
+"""Pictures as data URLs that keep to a size."""
+
+import base64
+import math
+
+import cv2
+import numpy as np
+
+from oldfilm.imaging.colour import shrink
+
+_SMALLEST = 16
+
+
+def _url(kind: str, codes: np.ndarray, *settings: int) -> str:
+    encoded = cv2.imencode(f".{kind}", codes, settings)[1]
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.data).decode()}"
+
+
+def eight_bit(rgb: np.ndarray) -> np.ndarray:
+    return np.rint(255 * rgb.clip(0, 1)).astype(np.uint8)
+
+
+def jpegs(pictures: list[np.ndarray], room: int) -> list[str]:
+    """8-bit RGB pictures in `room` characters, all at one size and quality so that they compare."""
+    side = max((max(picture.shape[:2]) for picture in pictures), default=0)
+    quality = 88 if room > 40_000 else 60
+    settings = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1
+    swapped = [cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) for picture in pictures]
+    while True:
+        urls = [_url("jpeg", shrink(picture, side), *settings) for picture in swapped]
+        size = sum(map(len, urls))
+        if size <= room or side <= _SMALLEST:
+            return urls
+        side = max(int(0.93 * side * math.sqrt(max(room, 0) / size)), _SMALLEST)
+
+
+def marks(mask: np.ndarray, side: int) -> str:
+    """A mask `(y, x)` no larger than `side`, grown so that even one pixel of it still shows."""
+    height, width = mask.shape
+    scale = max(max(height, width) / side, 1)
+    reach = math.ceil(scale / 2) if scale > 1 else 0
+    reach += round(max(height, width) / 800)
+    grown = cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8))
+    size = max(round(width / scale), 1), max(round(height / scale), 1)
+    small = cv2.resize(grown, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return _url("png", small, cv2.IMWRITE_PNG_BILEVEL, 1, cv2.IMWRITE_PNG_COMPRESSION, 6)
