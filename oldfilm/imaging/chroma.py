@@ -52,17 +52,24 @@ def is_full_colour(rgb: np.ndarray) -> bool:
     return bool(np.sqrt(np.square(rest).mean()) > _BEYOND_TINT)
 
 
-def along_edges(chroma: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    """`chroma` at the size of a luma, and along its edges: the guided filter of He et al."""
-    guide = _thrice(cv2.resize(grey, chroma.shape[1::-1], interpolation=cv2.INTER_AREA))
+def along_edges(colour: np.ndarray, grey: np.ndarray, *, smooth: bool = False) -> np.ndarray:
+    """`colour` at the size of a luma, with its finer edges: the guided filter of He et al.
+
+    With `smooth`, detail of its own that the luma does not explain is taken for noise.
+    """
 
     def mean(image: np.ndarray) -> np.ndarray:
         return cv2.blur(image, (3, 3))
 
-    level, colour = mean(guide), mean(chroma)
-    slope = (mean(guide * chroma) - level * colour) / (mean(guide * guide) - level * level + 3e-3)
-    slope, rest = (cv2.resize(mean(x), grey.shape[::-1]) for x in (slope, colour - slope * level))
-    return slope * _thrice(grey) + rest
+    def spread(image: np.ndarray) -> np.ndarray:
+        return cv2.merge([image] * colour.shape[2])
+
+    guide = spread(cv2.resize(grey, colour.shape[1::-1], interpolation=cv2.INTER_AREA))
+    level, local = mean(guide), mean(colour)
+    slope = (mean(guide * colour) - level * local) / (mean(guide * guide) - level * level + 3e-3)
+    rest = mean(local - slope * level) if smooth else colour - mean(slope) * guide
+    slope, rest = (cv2.resize(image, grey.shape[::-1]) for image in (mean(slope), rest))
+    return slope * spread(grey) + rest
 
 
 def painted(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:

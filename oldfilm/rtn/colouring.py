@@ -1,7 +1,7 @@
 """Colour for a shot: matched to its keys now and then, carried between, and refined by the RTN."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 
 import cv2
 import numpy as np
@@ -11,11 +11,17 @@ from torch import Tensor
 from oldfilm.imaging.motion import flow, warp
 from oldfilm.rtn.inference import predict
 from oldfilm.rtn.lab import to_chroma, to_lab
-from oldfilm.rtn.matching import Coarse, agreement
-from oldfilm.rtn.network import RTN, SIZE_MULTIPLE, change_of
+from oldfilm.rtn.matching import Coloured, agreement, carried, certainty, fused, halved
+from oldfilm.rtn.network import RTN, change_of
+from oldfilm.rtn.pyramid import Scale
 
 SPAN = 5
 """The most frames from one match to the next. Matching costs ten times the rest of a frame."""
+
+_WINDOW, _LOOK_AHEAD = 8, 3
+"""Anchors that are settled together, and how many more their backward pass starts from."""
+_STEP_RISK = 0.4
+"""Of a match between two anchors, against one to a key."""
 
 
 def anchors(length: int) -> list[int]:
@@ -29,51 +35,66 @@ def witnesses(length: int) -> list[int]:
     return sorted({chosen[round(place)] for place in np.linspace(0, len(chosen) - 1, count)})
 
 
-def halved(image: np.ndarray) -> np.ndarray:
-    """Chroma has little detail, so the RTN works at about half the size of the matching."""
-    size = [round(side / 2 / SIZE_MULTIPLE) * SIZE_MULTIPLE for side in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+def _settled(matches: Iterator[Coloured]) -> Iterator[Coloured]:
+    """Each anchor's own match, with what the anchors on both sides know.
+
+    A thing that has turned or come near no longer looks as in the key, but can be followed there.
+    """
+    held: list[Coloured] = []
+    past = None
+    while held := held + list(islice(matches, _WINDOW + _LOOK_AHEAD - len(held))):
+        informed = [held[-1]]
+        for view, colour in reversed(held[:-1]):
+            informed.append(Coloured(view, fused(colour, carried(informed[-1], view, _STEP_RISK))))
+        for _ in range(_WINDOW if len(held) == _WINDOW + _LOOK_AHEAD else len(held)):
+            view, own = held.pop(0)
+            heard = [carried(past, view, _STEP_RISK)] if past else []
+            past = Coloured(view, fused(own, *heard))
+            yield Coloured(view, fused(informed.pop().colour, *heard))
 
 
 def coarse_frames(
-    greys: Sequence[np.ndarray], match: Callable[[int], Coarse]
+    greys: Sequence[np.ndarray], match: Callable[[int], Coloured]
 ) -> Iterator[np.ndarray]:
     """For each `fitted` luma, what the RTN takes: `halved` LAB, then the certainty of its AB."""
-
-    def given(grey: np.ndarray, coarse: Coarse) -> np.ndarray:
-        return cv2.merge([to_lab(grey, coarse.chroma), coarse.certainty])
-
-    matched = ((n, halved(greys[n]), Coarse(*map(halved, match(n)))) for n in anchors(len(greys)))
-    first = next(matched)
-    yield given(*first[1:])
-    for before, after in pairwise(chain([first], matched)):
-        for number in range(before[0] + 1, after[0]):
-            grey, share = halved(greys[number]), (number - before[0]) / (after[0] - before[0])
-            yield given(grey, _between(grey, (*before[1:], 1 - share), (*after[1:], share)))
-        yield given(*after[1:])
+    numbers = anchors(len(greys))
+    settled = ((halved(view.grey), colour) for view, colour in _settled(map(match, numbers)))
+    first = next(settled)
+    yield _given(*first)
+    spans = zip(pairwise(numbers), pairwise(chain([first], settled)), strict=True)
+    for (start, stop), (before, after) in spans:
+        for number in range(start + 1, stop):
+            grey, share = halved(greys[number]), (number - start) / (stop - start)
+            yield _given(grey, _between(grey, (*before, 1 - share), (*after, share)))
+        yield _given(*after)
 
 
-def _between(grey: np.ndarray, *sources: tuple[np.ndarray, Coarse, float]) -> Coarse:
-    """Each pixel from the nearer of two matched frames, unless it is hidden there."""
+def _given(grey: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    return cv2.merge([to_lab(grey, np.ascontiguousarray(colour[..., :3])), certainty(colour)])
+
+
+def _between(grey: np.ndarray, *sources: tuple[np.ndarray, np.ndarray, float]) -> np.ndarray:
+    """Each pixel from the nearer of two anchors, unless it is hidden there."""
     total, weights = np.zeros((*grey.shape, 4), np.float32), np.zeros_like(grey)
-    for other, coarse, nearness in sources:
+    for other, colour, nearness in sources:
         field = flow(grey, other, fine=True)
-        seen = agreement(grey, warp(other, field), 2)
-        colour = cv2.merge(
-            [warp(coarse.chroma, field, extend=True), warp(coarse.certainty, field) * seen]
-        )
-        weight = np.float32(nearness) * (seen**2 + 1e-3)
-        total += weight[..., None] * colour
-        weights += weight
-    total /= weights[..., None]
-    return Coarse(np.ascontiguousarray(total[..., :3]), total[..., 3].copy())
+        seen = np.square(agreement(grey, warp(other, field), 2)) + 1e-2
+        colour = warp(colour, field, extend=True)
+        colour[..., 3] /= seen
+        total += (nearness * seen)[..., None] * colour
+        weights += nearness * seen
+    return total / weights[..., None]
 
 
-def refined(network: RTN, coarse: Iterator[np.ndarray], length: int) -> Iterator[Coarse]:
-    for prediction in predict(network, coarse, length):
-        lab = recoloured(prediction.frame, prediction.maps, prediction.misfits)
+def refined(
+    network: RTN, coarse: Iterable[np.ndarray], length: int, scale: Scale
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The chroma and the certainty of each of a shot's `coarse_frames`, which are of this size."""
+    inside = np.s_[..., : scale.height, : scale.width]
+    for prediction in predict(network, map(scale.padded, coarse), length):
+        lab = recoloured(prediction.frame, prediction.maps, prediction.misfits)[inside]
         chroma = to_chroma(lab)[0].permute(1, 2, 0).contiguous()
-        yield Coarse(chroma.cpu().numpy(), prediction.hint[0, 0].cpu().numpy())
+        yield chroma.cpu().numpy(), prediction.hint[inside][0, 0].cpu().numpy()
 
 
 def recoloured(lab: Tensor, maps: Tensor, misfits: Tensor) -> Tensor:

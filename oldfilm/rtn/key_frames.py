@@ -7,9 +7,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from oldfilm.imaging.chroma import chroma_of, read_key
+from oldfilm.imaging.chroma import read_key
 from oldfilm.imaging.colour import luma
-from oldfilm.rtn.matching import Key, fit
+from oldfilm.rtn.matching import Coloured, fit, known_colour
 from oldfilm.rtn.semantics import Eye, View, fitted
 
 _FITS, _WORSE = 0.52, 0.2
@@ -27,14 +27,14 @@ class KeyFrame:
     patches: int
 
     @property
-    def key(self) -> Key:
+    def key(self) -> Coloured:
         return _key(self)
 
 
 @lru_cache(16)
-def _key(frame: KeyFrame) -> Key:
+def _key(frame: KeyFrame) -> Coloured:
     rgb = fitted(read_key(frame.path), frame.patches)
-    return Key(frame.eye.view(luma(rgb)), chroma_of(rgb))
+    return Coloured(frame.eye.view(luma(rgb)), known_colour(rgb))
 
 
 @cache

@@ -1,11 +1,13 @@
-"""Coarse colour from key frames, by semantic similarity (section 3.3).
+"""Coarse colour from a coloured picture, by semantic similarity (section 3.3).
 
-A patch is 14 pixels across, and holds several things. So each quarter of one takes its best matches
-in the keys, and its pixels choose among theirs by tone and texture. Where the key can be warped
-onto the frame exactly, its own chroma is taken instead.
+A patch is 14 pixels across, and holds several things. So each quarter takes its best matches,
+and its pixels choose among theirs by tone and texture. Where the picture can be warped onto the
+frame exactly, its own chroma is taken instead.
+
+A colour is `(y / 2, x / 2, 4)`: three channels of chroma, and their doubt, which is a variance in
+arbitrary units.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -14,23 +16,45 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oldfilm.imaging.chroma import along_edges
+from oldfilm.imaging.chroma import along_edges, chroma_of
 from oldfilm.imaging.motion import flow, warp
 from oldfilm.rtn.semantics import PATCH, View, similarity
 
 _CELLS = 4
 """Across a patch."""
 _CANDIDATES, _TEMPERATURE = 24, 0.035
+_FOR_LIKENESS, _FOR_AGREEMENT = 7, 3.5
+"""How far the logarithm of doubt falls with a perfect match, and with a perfect warp."""
 
 
-class Key(NamedTuple):
+class Coloured(NamedTuple):
     view: View
-    chroma: np.ndarray
+    colour: np.ndarray
 
 
-class Coarse(NamedTuple):
-    chroma: np.ndarray  # y, x, 3
-    certainty: np.ndarray  # y, x: from 0 to 1
+def halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def known_colour(rgb: np.ndarray) -> np.ndarray:
+    return np.pad(halved(chroma_of(rgb)), ((0, 0), (0, 0), (0, 1)))
+
+
+def certainty(colour: np.ndarray) -> np.ndarray:
+    """`(y / 2, x / 2)`, from 0 to 1."""
+    return (np.log(colour[..., 3].clip(1e-9)) / -(_FOR_LIKENESS + _FOR_AGREEMENT)).clip(0, 1)
+
+
+def fused(*colours: np.ndarray) -> np.ndarray:
+    """Several opinions as one. The surest counts for most."""
+    weights = [1 / np.square(colour[..., 3:].clip(1e-6)) for colour in colours]
+    total = np.sum(weights, 0)
+    result = (
+        np.sum([weight * colour for weight, colour in zip(weights, colours, strict=True)], 0)
+        / total
+    )
+    result[..., 3:] = total**-0.5
+    return result
 
 
 def fit(view: View, key: View) -> float:
@@ -47,19 +71,19 @@ def agreement(grey: np.ndarray, warped: np.ndarray, radius: float) -> np.ndarray
     return np.exp(-blur(np.square(warped - grey)) / (blur(np.square(grey - blur(grey))) + 3e-4))
 
 
-def coarse_colour(view: View, keys: Sequence[Key]) -> Coarse:
-    """At the size of `view.grey`."""
-    scores = [similarity(view, key.view) for key in keys]
-    greys = [_exposed_like(view, key.view, s) for key, s in zip(keys, scores, strict=True)]
-    chroma, certainty = _attend(view, torch.cat(scores, 1), greys, [key.chroma for key in keys])
-    fetched, agreements = [], []
-    for key, grey, score in zip(keys, greys, scores, strict=True):
-        field = _correspondence(view, key.view, grey, score)
-        agreements.append(agreement(view.grey, warp(grey, field), 4))
-        fetched.append(warp(key.chroma, field, extend=True))
-    best, weights = np.max(agreements, 0), np.square(np.square(agreements)) + 1e-9
-    exact = np.einsum("kyx,kyxc->yxc", weights / weights.sum(0), fetched)
-    return Coarse(chroma + best[..., None] * (exact - chroma), certainty + best * (1 - certainty))
+def carried(source: Coloured, view: View, risk: float = 1) -> np.ndarray:
+    """`source`'s colour on another view, with `risk` times the doubt of the match added to it."""
+    scores = similarity(view, source.view)
+    grey = _exposed_like(view, source.view, scores)
+    cells, likeness = _attend(view, scores, grey, source.colour)
+    field = _correspondence(view, source.view, grey, scores)
+    exact = halved(agreement(view.grey, warp(grey, field), 4))
+    colour = along_edges(cells, halved(view.grey), smooth=True)
+    colour += exact[..., None] * (warp(source.colour, halved(field) / 2, extend=True) - colour)
+    likeness = cv2.resize(likeness, exact.shape[::-1])
+    doubt = np.exp(-_FOR_LIKENESS * likeness - _FOR_AGREEMENT * exact)
+    colour[..., 3] = colour[..., 3].clip(0) + risk * doubt
+    return colour
 
 
 def _exposed_like(view: View, key: View, scores: Tensor) -> np.ndarray:
@@ -93,8 +117,9 @@ def _grouped(cells: np.ndarray, across: int, device: torch.device) -> Tensor:
 
 
 def _attend(
-    view: View, scores: Tensor, greys: list[np.ndarray], chromas: list[np.ndarray]
+    view: View, scores: Tensor, grey: np.ndarray, colour: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's colour, and the similarity of each quarter patch's best match."""
     (rows, columns), device, half = view.grid, scores.device, _CELLS // 2
     quarters = F.interpolate(
         scores.view(1, rows, columns, -1).permute(0, 3, 1, 2), scale_factor=2, mode="bilinear"
@@ -102,16 +127,16 @@ def _attend(
     best, places = (
         quarters[0].permute(1, 2, 0).flatten(0, 1).topk(min(_CANDIDATES, scores.shape[1]))
     )
-    looks = torch.cat([_grouped(_describe(grey), _CELLS, device) for grey in greys])
-    colours = torch.cat([_grouped(_cells(chroma), _CELLS, device) for chroma in chromas])
+    cells = _describe(grey)
+    colour = cv2.resize(colour, cells.shape[1::-1], interpolation=cv2.INTER_AREA)
+    looks, colours = (_grouped(values, _CELLS, device) for values in (cells, colour))
     # Less the squared distance between descriptions, without the term that all candidates share.
     bias = (best[..., None] / _TEMPERATURE - looks.square().sum(2)[places]).flatten(1)[:, None]
     asked = _grouped(_describe(view.grey), half, device)
     logits = torch.baddbmm(bias, asked, looks[places].flatten(1, 2).mT, alpha=2)
-    chosen = (logits.softmax(2) @ colours[places].flatten(1, 2)).view(2 * rows, -1, half, half, 3)
-    chroma = chosen.transpose(1, 2).reshape(rows * _CELLS, -1, 3).cpu().numpy()
-    certainty = best[:, 0].view(2 * rows, -1).clamp(0, 1).cpu().numpy() / 2
-    return along_edges(chroma, view.grey), cv2.resize(certainty, view.grey.shape[::-1])
+    chosen = (logits.softmax(2) @ colours[places].flatten(1, 2)).view(2 * rows, -1, half, half, 4)
+    chosen = chosen.transpose(1, 2).reshape(rows * _CELLS, -1, 4)
+    return chosen.cpu().numpy(), best[:, 0].view(2 * rows, -1).cpu().numpy()
 
 
 def _correspondence(view: View, key: View, grey: np.ndarray, scores: Tensor) -> np.ndarray:

@@ -17,7 +17,7 @@ from oldfilm.rtn.weights import fastest_type
 PATCH = 14
 _MOST_PATCHES = 1200
 
-_DEPTHS = (1 / 6, 1), (1 / 2, 1), (1, 2)
+_DEPTHS = (1 / 6, 1), (1 / 2, 1), (1, 6)
 """Layers, as shares of the model's depth, and their weights: texture, parts, and things."""
 
 

@@ -63,7 +63,8 @@ class Colourise:
         # Deferred: planning and status ask for a stage's identity, and should not wait for torch.
         from oldfilm.rtn import colouring, weights
         from oldfilm.rtn.key_frames import KeyFrame, fitting, nearest
-        from oldfilm.rtn.matching import Coarse, coarse_colour
+        from oldfilm.rtn.matching import Coloured, carried, fused
+        from oldfilm.rtn.pyramid import Scale
         from oldfilm.rtn.semantics import fitted, load_eye, patches_for
 
         length, (height, width) = len(frames), frames[0].shape[:2]
@@ -77,12 +78,14 @@ class Colourise:
             yield from map(Change.none, frames)
             return
 
-        def match(number: int) -> Coarse:
+        def match(number: int) -> Coloured:
             view = views.pop(number, None) or eye.view(greys[number])
-            return coarse_colour(view, [frame.key for frame in nearest(keys, view, _KEYS_AT_ONCE)])
+            opinions = (carried(frame.key, view) for frame in nearest(keys, view, _KEYS_AT_ONCE))
+            return Coloured(view, fused(*opinions))
 
         network = weights.ready(COLOUR_WEIGHTS, "", device, lab=True)
-        colours = colouring.refined(network, colouring.coarse_frames(greys, match), length)
+        scale = Scale(*(side // 2 for side in views[0].grey.shape))
+        colours = colouring.refined(network, colouring.coarse_frames(greys, match), length, scale)
         for frame, (chroma, certainty) in zip(frames, colours, strict=True):
             grey = luma(frame)
             trace = cv2.convertScaleAbs(cv2.resize(certainty, (width, height)), alpha=254, beta=1)

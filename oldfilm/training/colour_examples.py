@@ -10,9 +10,9 @@ from safetensors.numpy import load_file, save_file
 
 from oldfilm.imaging.chroma import chroma_of, is_full_colour
 from oldfilm.imaging.colour import luma
-from oldfilm.rtn.colouring import SPAN, coarse_frames, halved
+from oldfilm.rtn.colouring import SPAN, coarse_frames
 from oldfilm.rtn.lab import to_lab
-from oldfilm.rtn.matching import Key, coarse_colour
+from oldfilm.rtn.matching import Coloured, carried, halved, known_colour
 from oldfilm.rtn.semantics import Eye
 from oldfilm.training.degradation import Grain
 from oldfilm.training.examples import neighbour_flows
@@ -27,15 +27,19 @@ def _matched(rng: Generator, footage: Footage, eye: Eye) -> dict[str, np.ndarray
         frames = footage.sequence(rng, LENGTH + int(rng.integers(4, 24)), _STAGE, 1)
         if is_full_colour(frames[0]):
             break
-    key = Key(eye.view(luma(frames[-1])), chroma_of(frames[-1]))
+    key = Coloured(eye.view(luma(frames[-1])), known_colour(frames[-1]))
     greys = [luma(frame) for frame in frames[:LENGTH]]
     if rng.random() < 0.3:  # The key is a cleaner print, and exposed otherwise.
         grain, gamma = Grain(rng, coloured=False), np.float32(rng.uniform(0.8, 1.25))
         greys = [grain.expose(grey[..., None] ** gamma)[..., 0] for grey in greys]
     small = [halved(grey) for grey in greys]
     truth = [to_lab(g, halved(chroma_of(f)))[..., 1:] for g, f in zip(small, frames, strict=False)]
-    coarse = coarse_frames(greys, lambda number: coarse_colour(eye.view(greys[number]), [key]))
-    scene = {"coarse": list(coarse), "truth": truth, "grey": small}
+
+    def match(number: int) -> Coloured:
+        view = eye.view(greys[number])
+        return Coloured(view, carried(key, view))
+
+    scene = {"coarse": list(coarse_frames(greys, match)), "truth": truth, "grey": small}
     return {name: np.array(images, np.float16) for name, images in scene.items()}
 
 
