@@ -66,9 +66,10 @@ class Mender:
         if is_neutral(frame):  # Grey film must gain no colour.
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
         if caution.spared is not None:
-            free = 1 - self.scale.large(caution.spared)
-            doubt *= free
-            change *= free[..., None] if self.enhance else 1
+            spared = self.scale.large(caution.spared)
+            if self.enhance:  # It has no gate, and would erase whatever it doubts.
+                change *= 1 - (spared * np.minimum(8 * doubt, 1))[..., None]
+            doubt *= 1 - spared
         defects = caution.defects(doubt)
         if not self.enhance:
             y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
