@@ -1,51 +1,47 @@
 """One reel, from scan to archive."""
 
-from pathlib import Path
+from pathlib import PurePath
 
-from prefect import flow
+from prefect import State, flow
 from prefect.runtime import flow_run
 
+from oldfilm.flows.journey import deadline_of, journey, recipe_of
 from oldfilm.flows.workers import Workers
-from oldfilm.pipeline.admit import Order, admitted, already_archived
-from oldfilm.pipeline.plan import open_jobs, steps
-from oldfilm.pipeline.tiles import open_tile_jobs
-from oldfilm.schemas.recipe import Recipe
-from oldfilm.tasks import reel as tasks
+from oldfilm.pipeline.order import Order
+from oldfilm.schemas.forms import Gpu, Optional, PlaceText, RecipeGiven
+from oldfilm.schemas.location import Location
 
 
 def _run_name() -> str:
-    return flow_run.parameters["name"] or Path(flow_run.parameters["scan"]).stem
+    return flow_run.parameters.get("name") or PurePath(flow_run.parameters["scan"]).stem
 
 
-@flow(name="reel", flow_run_name=_run_name)
+@flow(name="reel", flow_run_name=_run_name, persist_result=False)
 def reel_flow(
-    scan: str,
-    archive: str,
-    work: str | None = None,
-    name: str | None = None,
-    recipe: Recipe | None = None,
+    scan: PlaceText,
+    archive: PlaceText,
+    work: PlaceText | Optional = None,
+    name: str | Optional = None,
+    recipe: RecipeGiven = None,
     supersede: bool = False,
-) -> Path:
-    """Restore a scan, check it, and archive it. Returns the package.
+    review: bool = False,
+    scheduler: str | Optional = None,
+    gpu: Gpu = "auto",
+    deadline: str | Optional = None,
+) -> Location | State:
+    """Restore a scan, check it, and archive it.
 
     Args:
-        scan: A video file, a folder of frames, a cube, or a folder of cubes.
-        archive: The folder that packages are published in.
-        work: The folder that keeps each reel's store between runs.
+        scan: A video, a folder of frames, a cube or a folder of cubes: a whole path, or s3://.
+        archive: Where packages are published: a whole path, or s3://.
+        work: Where each reel's store is kept between runs, if not in the usual folder.
         name: The reel's name, if not the scan's.
-        recipe: Settings. Those left out stay as the reel last had them.
+        recipe: Settings. Those left empty stay as the reel last had them.
         supersede: Accept a different scan under a name that is in use.
+        review: Wait for approval before publishing.
+        scheduler: An existing Dask scheduler, such as tcp://dask:8786.
+        gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
+        deadline: When to start no more shots: a time such as 06:30, or a length such as 8h.
     """
-    order = Order(scan, archive, work, name, recipe or Recipe(), supersede)
-    with admitted(order) as reel:
-        if package := already_archived(reel):
-            return package
-        tasks.ingest(reel)
-        tasks.validate_scan(reel)
-        tasks.find_shots(reel)
-        with Workers() as workers:
-            workers.process(open_tile_jobs(reel))
-            for step in steps(reel):
-                workers.process(open_jobs(reel, step))
-                tasks.validate(reel, step)
-        return tasks.archive(reel)
+    order = Order(scan, archive, work, name, recipe_of(recipe), supersede, review or None)
+    return journey(_run_name(), lambda: order, Workers(scheduler, gpu, deadline_of(deadline)))

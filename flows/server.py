@@ -22,21 +22,44 @@ _SETTINGS = {
     # Prefect rounds this down to whole seconds, and at zero it spins on a core.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
+_WHOLE = {
+    "PREFECT_SERVER_UI_ENABLED": "true",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "true",
+    # In memory, a restart of the server would crash the nightly run that holds the one slot.
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": (
+        "prefect.server.concurrency.lease_storage.filesystem"
+    ),
+}
 
 
 @contextmanager
-def embedded_server(home: Path) -> Iterator[tuple[str, Callable[[], None]]]:
+def embedded_server(
+    home: Path, port: int | None = None
+) -> Iterator[tuple[str, Callable[[], None]]]:
     """Start a server on the database in `home`. Gives its URL, and a function that waits for it.
 
+    Given a port, it also serves the UI and keeps schedules.
     Prefect's own embedded server blocks while it starts, and outlives a killed owner.
     """
     home.mkdir(parents=True, exist_ok=True)
     log = home / "oldfilm-server.log"
-    with socket.create_server(("127.0.0.1", 0)) as listener, log.open("w") as output:
+    settings = _SETTINGS | {"PREFECT_HOME": str(home)}
+    if port is not None:
+        log = home / "oldfilm-serve.log"
+        settings |= _WHOLE | {"PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
+    try:
+        listener = socket.create_server(("127.0.0.1", port or 0))
+    except (OSError, OverflowError) as error:
+        raise OldfilmError(
+            f"Port {port} is in use, or not allowed: give another --port."
+        ) from error
+    with listener, log.open("w") as output:
         port = listener.getsockname()[1]
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(home)],
-            env=os.environ | _SETTINGS | {"PREFECT_HOME": str(home)},
+            env=os.environ | settings,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -82,7 +105,8 @@ def _serve(descriptor: int, home: Path) -> None:
         async def on_tick(self, counter: int) -> bool:
             return stopping.is_set() or await super().on_tick(counter)
 
-    config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error")
+    embedded = os.environ["PREFECT_SERVER_UI_ENABLED"] == "false"
+    config = uvicorn.Config(create_app(ephemeral=embedded, final=True), log_level="error")
     Server(config).run([socket.socket(fileno=descriptor)])
     os._exit(0)
 

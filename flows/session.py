@@ -11,19 +11,20 @@ from oldfilm.flows.server import embedded_server
 
 
 @contextmanager
-def prefect_session(flow_module: str) -> Iterator[None]:
+def prefect_session(flow_module: str, port: int | None = None) -> Iterator[None]:
     """Use the server that `PREFECT_API_URL` names, or else an embedded one.
 
-    `flow_module` is imported while that server starts, as each takes seconds.
+    `flow_module` is imported while that server starts, as each takes seconds. Given a `port`,
+    it is a whole server, with the UI and the scheduler.
     """
-    # These are read once, as Prefect loads here and in each worker.
+    # These are read once, as Prefect loads.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "oldfilm")
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
     with ExitStack() as stack:
         if not os.environ.get("PREFECT_API_URL"):
             home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-            url, wait = stack.enter_context(embedded_server(home))
+            url, wait = stack.enter_context(embedded_server(home, port))
             direct = ",".join(
                 filter(None, [os.environ.get("no_proxy"), os.environ.get("NO_PROXY"), "127.0.0.1"])
             )
@@ -36,7 +37,7 @@ def prefect_session(flow_module: str) -> Iterator[None]:
 
 @contextmanager
 def _environment(**values: str) -> Iterator[None]:
-    """Dask's workers inherit these. Without the URL each would start a server of its own."""
+    """Child processes inherit these. Without the URL each would start a server of its own."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -61,10 +62,10 @@ def _recorded(url: str) -> Iterator[None]:
         try:
             yield
         finally:
-            send_records()
+            _send_records()
 
 
-def send_records() -> None:
+def _send_records() -> None:
     """Wait until this process's task states and logs have gone to the server."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker

@@ -1,116 +1,162 @@
-"""Fan shots and tiles out over a local Dask cluster, so that one's failure is only its own."""
+"""Fan shots and tiles out over Dask workers, so that one's failure is only its own."""
 
-import asyncio
-import logging
-from collections.abc import Sequence
+import os
+import threading
+import uuid
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cached_property
-from uuid import UUID
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from queue import Empty, SimpleQueue
+from typing import Any
 
-import dask
-from distributed import Future, KilledWorker, LocalCluster, as_completed
-from prefect import get_client
-from prefect.exceptions import PrefectHTTPStatusError
-from prefect.runtime import flow_run
-from prefect.states import Crashed
-from prefect_dask import DaskTaskRunner
-from prefect_dask.task_runners import PrefectDaskFuture
+from distributed import Client, KilledWorker
+from prefect.futures import PrefectFuture
 
-from oldfilm.errors import sentence
-from oldfilm.flows.session import send_records
+from oldfilm.errors import OldfilmError, ReelWaiting, sentence
+from oldfilm.flows import cluster
+from oldfilm.flows.on_worker import GPU, run_consigned, run_local
 from oldfilm.pipeline.hardware import seats
+from oldfilm.pipeline.parcels import consign
 from oldfilm.pipeline.process import Work
-from oldfilm.pipeline.progress import bar, log
-from oldfilm.tasks.job import PROGRESS_TOPIC, process
+from oldfilm.pipeline.progress import bar
+from oldfilm.schemas.forms import Gpu
+from oldfilm.schemas.manifest import Pause
+from oldfilm.tasks.job import process
+from oldfilm.tasks.notices import Progress, announce
 
-_DASK = {
-    # Otherwise a shot that kills its worker is tried on every other one.
-    "distributed.scheduler.allowed-failures": 0,
-    # Keep freed buffers for the next frame. Faulting in new pages took a quarter of the time.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2_000_000_000,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
-    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
-    "distributed.worker.profile.enabled": False,
-    "logging": {"distributed": "critical"},
-}
+_MOST_FAILURES_IN_A_ROW = 10
+"""Past this the fault is the machine's, and every other shot would wait out its retries too."""
 
-
-async def _send_records() -> None:
-    """A worker that ends at once takes its unsent task states and logs with it."""
-    await asyncio.to_thread(send_records)
+Compute = Callable[[], str]
 
 
 class Workers(ExitStack):
-    """A cluster that starts when there is first work for it, and stops with the block."""
+    """Those of an existing scheduler, or else local ones that start with the first job."""
+
+    def __init__(
+        self, scheduler: str | None = None, gpu: Gpu = "auto", deadline: datetime | None = None
+    ) -> None:
+        super().__init__()
+        self._scheduler = scheduler or os.environ.get("OLDFILM_SCHEDULER")
+        self._gpu, self._deadline = gpu, deadline
+        self._topic, self._stopped = f"oldfilm-{uuid.uuid4().hex}", threading.Event()
 
     @cached_property
-    def _cluster(self) -> LocalCluster:
-        self.enter_context(dask.config.set(_DASK))
-        cluster = LocalCluster(
-            n_workers=0,
-            threads_per_worker=1,
-            memory_limit=0,
-            # Left to itself Dask probes a public address, and serves on every interface.
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        )
-        return self.enter_context(cluster)
+    def _client(self) -> Client:
+        found = cluster.connect(self._scheduler) if self._scheduler else cluster.local_client()
+        client = self.enter_context(found)
+        self.callback(self._stopped.set)
+        return client
 
-    @cached_property
-    def _runner(self) -> DaskTaskRunner:
-        return self.enter_context(DaskTaskRunner(cluster=self._cluster))
+    def check(self) -> None:
+        """Refuse, before any work, a cluster or a GPU that is not there."""
+        if self._scheduler:
+            cluster.await_workers(self._client, gpu=self._gpu == "require")
+        elif self._gpu == "require":
+            import torch
+
+            if not torch.cuda.is_available():
+                raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
 
     def process(self, jobs: Sequence[Work]) -> None:
         """Run every job, and record each failure for validation to report."""
         if not jobs:
             return
-        places, client = seats(jobs), self._runner.client
-        self._cluster.scale(len(places))
-        client.wait_for_workers(len(places), timeout=300)
-        waiting = list(reversed(jobs))
-        running: dict[Future, tuple[Work, PrefectDaskFuture]] = {}
-        with bar(jobs[0].layer, sum(job.size for job in jobs), unit=jobs[0].unit) as progress:
-            client.subscribe_topic(PROGRESS_TOPIC, lambda _: progress.update())
-            while waiting or running:
+        self._check_deadline(jobs)
+        room, computes = self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
+        waiting, total = list(zip(jobs, computes, strict=True))[::-1], sum(job.size for job in jobs)
+        ended: SimpleQueue[tuple[Work, PrefectFuture]] = SimpleQueue()
+        shown, ticks = Progress(jobs[0].reel.name, jobs[0].layer, total), list[None]()
+        running = failures = 0
+        with bar(jobs[0].layer, total, unit=jobs[0].unit) as progress:
+            self._client.subscribe_topic(self._topic, lambda _: ticks.append(progress.update()))
+            while True:
                 # A job that queued on a worker would be blamed for that worker's death.
-                while waiting and len(running) < len(client.nthreads() or [0]):
-                    job = waiting.pop()
-                    future = self._runner.submit(process, {"job": job, "seats": places})
-                    running[future.wrapped_future] = job, future
-                _settle(*running.pop(next(as_completed(list(running), loop=client.loop))))
-            client.unsubscribe_topic(PROGRESS_TOPIC)
-        client.run(_send_records)
+                while waiting and running < room() and not self._halted(failures):
+                    job, compute = waiting.pop()
+                    future, running = process.submit(job.title, compute), running + 1
+                    future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
+                if not running:
+                    break
+                try:
+                    succeeded = _settle(*ended.get(timeout=1))
+                    running, failures = running - 1, 0 if succeeded else failures + 1
+                except Empty:
+                    pass
+                shown.show(len(ticks))
+            self._client.unsubscribe_topic(self._topic)
+        shown.show(len(ticks) if waiting or failures else total, last=True)
+        self._check_deadline([job for job, _ in waiting])
+
+    def _is_late(self) -> bool:
+        return self._deadline is not None and datetime.now(UTC) >= self._deadline
+
+    def _halted(self, failures: int) -> bool:
+        return self._is_late() or failures >= _MOST_FAILURES_IN_A_ROW
+
+    def _check_deadline(self, left: Sequence[Work]) -> None:
+        if left and self._is_late():
+            reel = left[0].reel
+            reason = (
+                f"{reel.name} reached the deadline with {sum(job.size for job in left)} "
+                f"{left[0].unit} to go in its {left[0].layer} layer: the next run goes on."
+            )
+            reel.put(Pause(state="waiting", reason=reason))
+            raise ReelWaiting(reason)
+
+    def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
+        places = seats(jobs) if self._gpu != "off" else seats(jobs, gpus=False)
+        self._client.cluster.scale(len(places))
+        self._client.wait_for_workers(len(places), timeout=300)
+        calls = [partial(self._compute, run_local, (job, places), {}) for job in jobs]
+        return lambda: min(len(self._client.nthreads() or [0]), len(places)), list(calls)
+
+    def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
+        """Jobs that can use a GPU go to the workers that declare one, if any do."""
+        self.check()
+        cluster.check_reach(self._client, jobs[0].reel)
+        declared = self._gpu != "off" and bool(cluster.places_by_kind(self._client)[True])
+        on_gpus = declared and any(job.uses_torch for job in jobs)
+        calls: list[Compute] = []
+        for sent in consign(list(jobs)):
+            gpu = self._gpu if on_gpus and sent.job.uses_torch else "off"
+            resources = {} if gpu == "off" else {GPU: 1}
+            calls.append(partial(self._compute, run_consigned, (sent, gpu), resources))
+        return lambda: sum(cluster.await_workers(self._client, gpu=on_gpus).values()), calls
+
+    def _compute(self, work: Callable[..., str], given: tuple[Any, ...], needs: dict) -> str:
+        # Wrapped, so that Dask does not search the job for tasks of its own.
+        call = partial(work, *given, self._topic)
+        future = self._client.submit(call, key=f"oldfilm-{uuid.uuid4().hex}", resources=needs)
+        try:
+            while not self._stopped.is_set():
+                try:
+                    return future.result(timeout=2)
+                except TimeoutError:
+                    if future.done():
+                        return future.result()
+                    if self._scheduler:
+                        cluster.await_workers(self._client, gpu=bool(needs))
+            raise OldfilmError("The run was stopped: run it again.")
+        except KilledWorker:
+            raise ChildProcessError("its worker was killed, perhaps for want of memory") from None
+        except BaseException:
+            if self._stopped.is_set():  # Its client has closed, which is no cause to try again.
+                raise OldfilmError("The run was stopped: run it again.") from None
+            raise
+        finally:
+            # Dask would compute a result again if the worker that holds it died later.
+            future.release()
 
 
-def _settle(job: Work, future: PrefectDaskFuture) -> None:
+def _settle(job: Work, future: PrefectFuture) -> bool:
     try:
         future.result()
-        log.info("%s is done", job.title)
-    except KilledWorker:
-        reason = "its worker was killed, perhaps for want of memory"
-        job.fail(reason)
-        _record_crash(future.task_run_id, job.title, reason)
     except Exception as error:
-        job.fail(sentence(error).rstrip("."))
-    finally:
-        # Dask would compute a result again if the worker that holds it died later.
-        future.wrapped_future.release()
-
-
-def _record_crash(task_run: UUID, title: str, reason: str) -> None:
-    """A dead worker cannot, and Prefect would show its task as running for ever."""
-    with get_client(sync_client=True) as client:
-        try:
-            client.set_task_run_state(task_run, Crashed(message=reason), force=True)
-        except PrefectHTTPStatusError:  # It died before it had even announced the task.
-            client.create_task_run(
-                process,
-                UUID(flow_run.id),
-                str(task_run),
-                id=task_run,
-                name=title,
-                state=Crashed(message=reason),
-            )
+        ours = type(error) in (ChildProcessError, ConnectionError)  # These are sentences already.
+        reason = (str(error) if ours else sentence(error)).rstrip(".")
+        announce("shot", job.title, "failed", reason)
+        job.fail(reason)
+        return False
+    return True

@@ -1,5 +1,7 @@
 """Failures that a user can act on."""
 
+import re
+
 
 class OldfilmError(Exception):
     """Carries one sentence that names the file, the cause and the remedy."""
@@ -13,6 +15,27 @@ class ReelHeld(OldfilmError):
     """A shot or a check failed, so nothing was archived. Finished work is kept."""
 
 
+class StoreDamaged(ReelHeld):
+    """Finished frames were lost or altered in the store. Making them again cures that."""
+
+
+class ReelWaiting(OldfilmError):
+    """Nothing is wrong, but the reel waits: for its approval, or for the next night."""
+
+
+class NightFailed(OldfilmError):
+    """A nightly run left a reel held or failed. Its one argument is the night's summary."""
+
+
+class Busy(OldfilmError):
+    """Another run has the reel, or the version."""
+
+
+def is_s3_fault(error: BaseException) -> bool:
+    """Whether S3 could not be reached. The clients' errors share no class, and are no OSError."""
+    return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+
+
 def sentence(error: BaseException) -> str:
     """Any failure, in one line."""
     if isinstance(error, OldfilmError):
@@ -20,4 +43,11 @@ def sentence(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         file = error.filename2 or error.filename
         return f"{error.strerror}{f' at {file}' if file else ''}: put that right, and run it again."
-    return " ".join(f"{type(error).__name__}: {error}".split())
+    # An endpoint may have been given with a password in it.
+    cause = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))
+    if is_s3_fault(error):
+        return (
+            f"S3 cannot be used ({cause}): check the server, AWS_ENDPOINT_URL and the credentials, "
+            "then run it again."
+        )
+    return f"{type(error).__name__}: {cause}"

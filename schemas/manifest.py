@@ -3,13 +3,13 @@
 import hashlib
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from oldfilm.imaging.colour import in_colour
-from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.location import RecordedLocation
+from oldfilm.schemas.recipe import Limits, Recipe
 from oldfilm.schemas.scan import ScanInfo
 
 SCAN = "scan"
@@ -99,12 +99,47 @@ class Source(Record):
         return kept and (set(before) <= set(frames) if more_frames else before == frames)
 
 
+class Waiver(Record):
+    """A restorer's acceptance of a failed quality check, for as long as the pixels stay."""
+
+    layer: str
+    check: str
+    shot: Shot | None
+    """None for a check of the whole reel."""
+    pixels: str
+    """A hash of all that the check looked at."""
+    finding: str
+    reason: str
+    by: str
+    made: datetime = Field(default_factory=now)
+
+
+class Approval(Record):
+    """A reviewer's leave to publish one result."""
+
+    result: str
+    by: str
+    note: str = ""
+    made: datetime = Field(default_factory=now)
+
+
+class Pause(Record):
+    """Why a reel stands still. Until what is asked of it changes, another run would end alike."""
+
+    state: Literal["held", "waiting"]
+    reason: str
+    asked: str = ""
+    """A hash of the scan and the manifest. Empty if the next run should simply go on."""
+    result: str | None = None
+    """The result that awaits approval."""
+
+
 class Manifest(Record):
     """What a reel remembers."""
 
     format_version: Literal[1] = 1
-    scan: Path
-    destination: Path
+    scan: RecordedLocation
+    destination: RecordedLocation
     recipe: Recipe
     info: ScanInfo
     """As the scan states it. The recipe may give another rate."""
@@ -114,6 +149,12 @@ class Manifest(Record):
     """The SHA-256 of each cube's header and references."""
     files: dict[str, str] = {}
     """The SHA-256 of the weights and key frames that the recipe names."""
+    beside: dict[str, Any] | None = None
+    """What the recipe beside the scan stated when a nightly run last read it."""
+    review: bool = False
+    """Whether a result needs approval before it is published."""
+    waivers: tuple[Waiver, ...] = ()
+    approval: Approval | None = None
 
     @property
     def delivered(self) -> ScanInfo:
@@ -166,6 +207,9 @@ class Failure(Record):
     reason: str
 
 
+UNMEASURED = "could not be measured"
+
+
 class Finding(Record):
     """Frames of one shot that failed one check. A check of the whole reel names no shot."""
 
@@ -173,6 +217,11 @@ class Finding(Record):
     reason: str
     shot: int | None = None
     frames: tuple[int, ...] = ()
+
+    @property
+    def waivable(self) -> bool:
+        """A quality check has a limit, which is a matter of judgement. No other has one."""
+        return self.check in Limits.model_fields and not self.reason.endswith(UNMEASURED)
 
     def __str__(self) -> str:
         if self.shot is None:
@@ -189,8 +238,10 @@ class Verdict(Record):
     """A hash of the frame hashes that were judged."""
     checks: dict[str, bool]
     findings: tuple[Finding, ...]
+    """What failed, and was not waived."""
+    waivers: tuple[Waiver, ...] = ()
     finished: datetime = Field(default_factory=now)
 
     @property
     def passed(self) -> bool:
-        return all(self.checks.values())
+        return not self.findings

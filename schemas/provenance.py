@@ -1,11 +1,11 @@
 """The record that travels in a package."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from oldfilm.schemas.manifest import Record, Shot, Source, Verdict
+from oldfilm.schemas.manifest import Approval, Record, Shot, Source, Verdict, Waiver
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
@@ -50,4 +50,16 @@ class Provenance(Record):
     """A hash of the source, the delivered pixels and their rate. A new one is a new version."""
     events: tuple[Event, ...]
     verdicts: tuple[Verdict, ...]
+    approval: Approval | None = None
+    """Stated when the reel was reviewed before it was published."""
+    beside: dict[str, Any] | None = None
+    """What the recipe beside the scan stated, if a nightly run read it."""
     software: dict[str, str]
+
+    @property
+    def review(self) -> bool:
+        return self.approval is not None
+
+    @property
+    def waivers(self) -> tuple[Waiver, ...]:
+        return tuple(waiver for verdict in self.verdicts for waiver in verdict.waivers)

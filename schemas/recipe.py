@@ -1,6 +1,8 @@
 """A reel's settings: one model for the recipe file, the flags and the flow's form."""
 
 import os
+import re
+from collections.abc import Collection
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
@@ -34,6 +36,8 @@ Mode = Annotated[Literal["repair", "enhance", "off"], _word]
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
     """A recipe file's paths start from its folder, and others from the current one."""
+    if re.match(r"[A-Za-z][A-Za-z0-9+]+:/", str(path)):
+        raise ValueError("give a file on this machine or beside the recipe, not a URL")
     return ((info.context or Path()) / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
@@ -67,6 +71,12 @@ def _pictures(paths: tuple[Path, ...]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def _numbers(given: Any) -> Any:
+    """A form has one line of text for them."""
+    is_numbers = isinstance(given, str) and re.fullmatch(r"[\d\s,]+", given)
+    return given.replace(",", " ").split() if is_numbers else given
+
+
 def _name_or_folder(name: str, info: ValidationInfo) -> str:
     folder = _anchored(Path(name.strip()), info)
     return str(folder) if folder.is_dir() else name.strip()
@@ -74,6 +84,12 @@ def _name_or_folder(name: str, info: ValidationInfo) -> str:
 
 Keys = Annotated[tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)]
 Box = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
+Frames = Annotated[
+    tuple[PositiveInt, ...],
+    BeforeValidator(_listed),
+    AfterValidator(lambda frames: tuple(sorted(set(frames)))),
+]
+Area = Annotated[Literal["auto", "whole"] | Box, _word, BeforeValidator(_numbers)]
 Deliverables = Annotated[
     tuple[Annotated[Literal["prores", "dpx", "tiff"], _word], ...],
     BeforeValidator(_listed),
@@ -152,8 +168,8 @@ class ShotSettings(_Settings):
 
     start: int = Field(ge=0, description="The first frame, counted from 0.")
     stop: int = Field(gt=0, description="The frame after the last.")
-    mode: Mode | None = None
-    codebook: Book | None = None
+    mode: Mode | None = Field(default=None, description="In place of the reel's mode.")
+    codebook: Book | None = Field(default=None, description="In place of the reel's codebook.")
     key_frames: Keys | None = Field(
         default=None, description="Used whether or not they seem to fit."
     )
@@ -184,7 +200,7 @@ class Recipe(_Settings):
     matcher: Annotated[str, AfterValidator(_name_or_folder)] = Field(
         default=DINOV2, description="The DINOv2 that matches keys: a Hugging Face name or a folder."
     )
-    picture: Annotated[Literal["auto", "whole"] | Box, _word] = Field(
+    picture: Area = Field(
         default="auto",
         description="The part of each frame to treat: auto leaves out any overscan that is found; "
         "or whole; or left, top, width and height.",
@@ -199,6 +215,8 @@ class Recipe(_Settings):
     shots: tuple[ShotSettings, ...] = Field(
         default=(), description="Other settings for some frames."
     )
+    add_cuts: Frames = Field(default=(), description="Frames at which a missed shot starts.")
+    remove_cuts: Frames = Field(default=(), description="Frames at which a false cut was found.")
     limits: Limits = Limits()
 
     @model_validator(mode="after")
@@ -206,6 +224,8 @@ class Recipe(_Settings):
         ranges = sorted((shot.start, shot.stop) for shot in self.shots)
         if any(a >= b for a, b in ranges) or any(a[1] > b[0] for a, b in pairwise(ranges)):
             raise ValueError("each of the shots must start before it stops, and none may overlap")
+        if both := set(self.add_cuts) & set(self.remove_cuts):
+            raise ValueError(f"the cut at frame {min(both)} is both added and removed")
         return self
 
     def over(self, earlier: "Recipe") -> "Recipe":
@@ -213,6 +233,23 @@ class Recipe(_Settings):
         before, stated = (r.model_dump(exclude_unset=True) for r in (earlier, self))
         groups = {name: before.get(name, {}) | stated.get(name, {}) for name in ("limits", "cubes")}
         return Recipe(**before | stated | groups)
+
+    def with_shot(self, shot: ShotSettings) -> "Recipe":
+        """With these settings for some frames, over any that those frames had."""
+        stated, shots = shot.model_dump(exclude_none=True), []
+        edges = {edge for each in (*self.shots, shot) for edge in (each.start, each.stop)}
+        for start, stop in pairwise(sorted(edges)):
+            own = next((s.model_dump() for s in self.shots if s.start <= start < s.stop), {})
+            if settings := own | (stated if shot.start <= start < shot.stop else {}):
+                shots.append(settings | {"start": start, "stop": stop})
+        return make_recipe(shots=shots).over(self)
+
+    def with_cuts(self, added: Collection[int], removed: Collection[int]) -> "Recipe":
+        """With these corrections, which undo any earlier ones at the same frames."""
+        return make_recipe(
+            add_cuts=[*(set(self.add_cuts) - set(removed)), *added],
+            remove_cuts=[*(set(self.remove_cuts) - set(added)), *removed],
+        ).over(self)
 
     @property
     def codebooks(self) -> list[Path]:
@@ -258,8 +295,9 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: str | os.PathLike[str]) -> Recipe:
     """Read a YAML recipe."""
+    path = Path(path)
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError("it is over 1 MB")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import great_expectations as gx
 import great_expectations.expectations as gxe
 
-from oldfilm.schemas.manifest import SCAN
+from oldfilm.schemas.manifest import SCAN, UNMEASURED
 from oldfilm.schemas.recipe import Limits
 
 
@@ -69,7 +69,7 @@ def suite(layer: str, frames: int, limits: Limits) -> gx.ExpectationSuite:
             ),
             # A NaN passes any range.
             gxe.ExpectColumnValuesToNotBeNull(
-                column=column, meta=meta | {"reason": f"{column} could not be measured"}
+                column=column, meta=meta | {"reason": f"{column} {UNMEASURED}"}
             ),
         ]
     return gx.ExpectationSuite(layer, expectations)

@@ -1,31 +1,17 @@
-"""The task for one shot or tile, which runs on a Dask worker."""
+"""The task for one shot or tile. It waits in the flow's process while a Dask worker computes.
 
-from distributed import get_worker
-from prefect import Task, task
-from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas import State, TaskRun
+So workers need neither Prefect nor its server, and a task outlives its worker to record that.
+"""
 
-from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.hardware import Seat
-from oldfilm.pipeline.process import Work
+from collections.abc import Callable
 
-PROGRESS_TOPIC = "oldfilm-progress"
+from prefect import task
 
-
-def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
-    """Bad input will be as bad next time. Anything else gets a second try."""
-    return not isinstance(state.data, OldfilmError)
+from oldfilm.pipeline.progress import log
+from oldfilm.tasks.retries import PATIENT
 
 
-@task(
-    task_run_name="{job.title}",
-    cache_policy=NO_CACHE,
-    retries=1,
-    retry_delay_seconds=2,
-    retry_condition_fn=_may_pass,
-)
-def process(job: Work, seats: list[Seat]) -> None:
-    """Workers are numbered from 0, and each takes the seat of its number."""
-    worker = get_worker()
-    seat = seats[int(worker.name) % len(seats)]
-    job.run(seat.take(), lambda: worker.log_event(PROGRESS_TOPIC, 1))
+@task(task_run_name="{title}", **PATIENT)
+def process(title: str, compute: Callable[[], str]) -> None:
+    """`compute` returns where the work was done."""
+    log.info("%s is done, on %s", title, compute())

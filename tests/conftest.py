@@ -7,6 +7,7 @@ from reels import make_scan
 
 os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
 os.environ.pop("PREFECT_API_URL", None)
+os.environ.pop("OLDFILM_SCHEDULER", None)
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +23,7 @@ def private_homes(tmp_path_factory):
     """Keeps the tests out of the user's own work folder and Prefect database."""
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
     os.environ["OLDFILM_WORK"] = str(tmp_path_factory.mktemp("work"))
+    os.environ["OLDFILM_SCRATCH"] = str(tmp_path_factory.mktemp("scratch"))
 
 
 @pytest.fixture(scope="session")

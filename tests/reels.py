@@ -1,5 +1,6 @@
 """Generated reels, and the flow's steps called one after another with no server."""
 
+import wave
 from dataclasses import replace
 from fractions import Fraction
 
@@ -12,14 +13,17 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media.cube import create_cube, write_rows
 from oldfilm.pipeline.admit import Order, admitted, already_archived
 from oldfilm.pipeline.archive import archive
+from oldfilm.pipeline.bag import verify
 from oldfilm.pipeline.direct import process_here
 from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.plan import open_jobs, steps
+from oldfilm.pipeline.rerun import reopen
 from oldfilm.pipeline.shots import mark_cuts
 from oldfilm.pipeline.tiles import open_tile_jobs
 from oldfilm.pipeline.validate import validate
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.files import copy
 from oldfilm.training.scenery import town
 
 RGB10 = Picture(126, 94, "rgb", 10, "gbrp10le")
@@ -88,8 +92,9 @@ def drive(order):
     """The package, and the numbers of the shots that had to be processed."""
     done = []
     with admitted(order) as reel:
-        if package := already_archived(reel):
+        if package := not order.redo and already_archived(reel):
             return package, done
+        reopen(reel, order.redo)
         prepare(reel)
         process_here(open_tile_jobs(reel))
         for step in steps(reel):
@@ -98,3 +103,24 @@ def drive(order):
             process_here(jobs)
             validate(reel, step)
         return archive(reel), done
+
+
+def delivered(package, folder):
+    """The master's pixels of a package on a disk or in S3, which must be intact."""
+    assert verify(package) == []
+    copy(package / "data" / f"{package.parent.name}.mkv", folder / "delivered.mkv")
+    return read(folder / "delivered.mkv")
+
+
+def add_frames(folder, numbers):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        cv2.imwrite(str(folder / f"{number}.png"), np.uint8(shot(0)[number].clip(0, 1) * 255))
+    return folder
+
+
+def add_sound(path, seconds):
+    with wave.open(str(path), "w") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(200)) * 80 * seconds)
+    return path

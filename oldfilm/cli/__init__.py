@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from oldfilm.cli.parser import make_parser
-from oldfilm.errors import OldfilmError, sentence
+from oldfilm.errors import OldfilmError, ReelWaiting, is_s3_fault, sentence
 
 
 class _Terminal(logging.Handler):
@@ -32,7 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments.act(arguments)
-    except (OldfilmError, OSError) as error:
+    except ReelWaiting as waiting:
+        print(waiting)
+    except Exception as error:
+        if not (isinstance(error, OldfilmError | OSError) or is_s3_fault(error)):
+            raise
         print(f"oldfilm: {sentence(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import oldfilm
@@ -25,7 +24,7 @@ def _print_facts(facts: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(facts) if as_json else "\n".join(lines))
 
 
-def _print_package(package: Path) -> None:
+def _print_package(package: Any) -> None:
     print(f"package: {package}\nreport:  {package / 'data' / 'report.html'}")
 
 
@@ -34,13 +33,58 @@ def demo(arguments: Namespace) -> None:
     _print_package(oldfilm.demo(arguments.out))
 
 
+def _recipe_and_file(arguments: Namespace) -> Any:
+    from oldfilm.pipeline.recipes import recipe_at
+
+    flags = _recipe(arguments)
+    return flags.over(recipe_at(arguments.recipe)) if arguments.recipe else flags
+
+
+def _options(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+_WORKERS = "scheduler", "gpu"
+_NIGHT = "work", "settle", "marker", "require_checksums", "deadline", "keep_days", "review"
+
+
 def run(arguments: Namespace) -> None:
     """Restore a scan, check it, and archive it. Run it again to redo only what failed."""
-    recipe = _recipe(arguments)
-    if arguments.recipe:
-        recipe = recipe.over(oldfilm.read_recipe(Path(arguments.recipe)))
-    options = {name: getattr(arguments, name) for name in ("work", "name", "supersede")}
+    recipe = _recipe_and_file(arguments)
+    options = _options(arguments, "work", "name", "supersede", "review", *_WORKERS)
     _print_package(oldfilm.run(arguments.scan, arguments.archive, recipe=recipe, **options))
+
+
+def nightly(arguments: Namespace) -> None:
+    """Take every settled reel in a hot folder to the archive, and say how each was left."""
+    options = _options(arguments, *_NIGHT, *_WORKERS) | {"recipe": _recipe_and_file(arguments)}
+    night = oldfilm.nightly(arguments.inbox, arguments.archive, **options)
+    lines = [f"{outcome.state:9}{outcome.reel}: {outcome.detail}" for outcome in night.news]
+    lines += [f"{'stray':9}{stray} belongs to no reel" for stray in night.strays]
+    print(night.model_dump_json() if arguments.json else "\n".join([*lines, str(night)]))
+    if night.troubled:
+        raise OldfilmError("Some reels need attention: see the summary, and `oldfilm status REEL`.")
+
+
+def rerun(arguments: Namespace) -> None:
+    """Redo a reel's failed shots, or chosen ones with other settings, and archive it."""
+    choices = _options(arguments, "work", "shots_chosen", "keep", "waive", "reason", "by", "review")
+    choices |= {"shots": choices.pop("shots_chosen", None), "recipe": _recipe_and_file(arguments)}
+    if arguments.dry_run:
+        print(*oldfilm.plan_rerun(arguments.reel, **choices), sep="\n")
+    else:
+        _print_package(oldfilm.rerun(arguments.reel, **choices, **_options(arguments, *_WORKERS)))
+
+
+def approve(arguments: Namespace) -> None:
+    """Publish a reel that waits for review."""
+    _print_package(oldfilm.approve(arguments.reel, **_options(arguments, "work", "by", "note")))
+
+
+def serve(arguments: Namespace) -> None:
+    """Start a Prefect server, its UI, a worker and the deployments. Ctrl-C stops them all."""
+    options = _options(arguments, "port", "inbox", "archive", "cron", *_NIGHT, *_WORKERS)
+    oldfilm.serve(**options, recipe=_recipe_and_file(arguments))
 
 
 def inspect(arguments: Namespace) -> None:
@@ -114,6 +158,8 @@ def status(arguments: Namespace) -> None:
                     print(f"  {label + ':':9}{place}")
             for shot in reel.shots:
                 print(f"  shot {shot.shot}, {shot}: {shot.state}")
+            for step in reel.next_steps if reel.state != "running" else ():
+                print(f"{step.purpose}:\n  {step.command}")
 
 
 def verify(arguments: Namespace) -> None:

@@ -1,9 +1,11 @@
 """The commands and their flags. Nothing heavy is imported, so that help is instant."""
 
+import re
 from argparse import (
     Action,
     ArgumentParser,
     ArgumentTypeError,
+    BooleanOptionalAction,
     Namespace,
     RawDescriptionHelpFormatter,
     _ArgumentGroup,
@@ -17,6 +19,8 @@ from oldfilm.cli import commands
 from oldfilm.training.plan import Plan
 
 _SCAN = "a video file, a folder of DPX, Cineon, TIFF, EXR or PNG frames, or one of those frames"
+_MODES = "repair (the default) keeps grain; enhance also denoises and sharpens"
+_INBOX = "the folder that scans arrive in, or s3://BUCKET/FOLDER"
 _OUT = "a new file (.mkv is lossless), or without an extension a new folder of frames"
 
 
@@ -33,6 +37,16 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"'{text}' is not a whole number from 0 up.")
     return int(text)
+
+
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]+)?", text):
+        raise ArgumentTypeError(f"'{text}' is not a number from 0 to 99999.")
+    return float(text)
+
+
+def _frames(text: str) -> list[int]:
+    return [_count(word) for word in text.replace(",", " ").split()]
 
 
 def _add_fps(command: ArgumentParser) -> None:
@@ -96,6 +110,72 @@ def _add_cubes(command: ArgumentParser) -> _ArgumentGroup:
     return cubes
 
 
+def _add_recipe(
+    command: ArgumentParser, about: str = "settings in YAML; flags override it"
+) -> None:
+    command.add_argument("--recipe", metavar="FILE", help=about)
+    _add_fps(command)
+    _add_mode(command, _MODES, "off", default=None)
+    about = "accept a sequence that lacks frames, and record which"
+    command.add_argument("--allow-gaps", action="store_true", default=None, help=about)
+    _add_weights(command)
+    _add_keys(command, required=False)
+    _add_unfading(command, required=False)
+
+
+def _add_running(command: ArgumentParser, review: Any = BooleanOptionalAction) -> None:
+    _add_work(command)
+    about = "wait for `oldfilm approve` before publishing; a reel remembers this"
+    command.add_argument("--review", action=review, default=None, help=about)
+    about = "an existing Dask scheduler (default: $OLDFILM_SCHEDULER, or workers on this machine)"
+    command.add_argument("--scheduler", metavar="ADDRESS", help=about)
+    about = "auto (the default) uses GPUs where there are any; require fails without one"
+    command.add_argument("--gpu", choices=["auto", "require", "off"], help=about)
+
+
+def _add_archive(command: ArgumentParser, required: bool = True) -> None:
+    about = "where packages go: a folder, or s3://BUCKET/FOLDER"
+    command.add_argument("--archive", required=required, metavar="DEST", help=about)
+
+
+def _add_night(command: ArgumentParser) -> None:
+    _add_running(command, review="store_true")
+    night = command.add_argument_group("the night")
+    about = "how long a reel's files must have lain unchanged (default: 600)"
+    night.add_argument("--settle", type=_amount, metavar="SECONDS", help=about)
+    about = "wait for a file with this ending beside each reel: done, for REEL.done"
+    night.add_argument("--marker", metavar="ENDING", help=about)
+    about = "wait until a checksum list names all of a reel's picture files"
+    night.add_argument("--require-checksums", action="store_true", help=about)
+    about = "start no shot after a time such as 06:30, or a length such as 8h"
+    night.add_argument("--deadline", metavar="WHEN", help=about)
+    about = "clear a work store N days after its reel was archived (default: never)"
+    night.add_argument("--keep-days", type=_amount, metavar="N", help=about)
+    _add_recipe(command, "settings for new reels; REEL.yaml beside a reel overrides them")
+
+
+def _add_reel(command: ArgumentParser) -> None:
+    command.add_argument("reel", metavar="REEL", help="its name, as `oldfilm status` lists it")
+    about = "who decides, for the record (default: your user name)"
+    command.add_argument("--by", metavar="NAME", help=about)
+
+
+def _add_rerun(command: ArgumentParser) -> None:
+    _add_reel(command)
+    about = "such as 3,7-9, or all; --mode, --codebook and --key go to them (default: the failed)"
+    command.add_argument("--shots", dest="shots_chosen", metavar="SHOTS", help=about)
+    command.add_argument("--keep", action="store_true", help="keep those shots as scanned")
+    for verb, about in ("add", "start a shot at these frames"), ("remove", "drop false cuts"):
+        frames: dict[str, Any] = {"type": _frames, "action": "extend", "metavar": "FRAMES"}
+        command.add_argument(f"--{verb}-cut", dest=f"{verb}_cuts", help=about, **frames)
+    about = "accept the present failures of a quality check, such as sound_overrun"
+    command.add_argument("--waive", action="append", metavar="CHECK", help=about)
+    command.add_argument("--reason", metavar="TEXT", help="why; the package records it")
+    command.add_argument("--dry-run", action="store_true", help="only say what would be done")
+    _add_running(command)
+    _add_recipe(command)
+
+
 class _Pairs(Action):
     def __call__(self, parser: ArgumentParser, given: Namespace, paths: Any, *_: Any) -> None:
         if len(paths) % 2:
@@ -138,26 +218,37 @@ def make_parser() -> ArgumentParser:
         command.set_defaults(act=act)
         return command
 
-    modes = "repair (the default) keeps grain; enhance also denoises and sharpens"
-
     command = add(commands.demo, "--out demo")
     command.add_argument("--out", default="demo", metavar="DIR", help="(default: demo)")
 
     command = add(commands.run, "scans/reel_01 --archive archive --fps 18")
     command.add_argument("scan", metavar="SCAN", help=_SCAN)
-    command.add_argument("--archive", required=True, metavar="DEST", help="where packages go")
-    _add_work(command)
+    _add_archive(command)
     command.add_argument("--name", help="the reel's name (default: the scan's)")
-    command.add_argument("--recipe", metavar="FILE", help="settings in YAML; flags override it")
-    _add_fps(command)
-    _add_mode(command, modes, "off", default=None)
     about = "accept a different scan under a name in use, as its next version"
     command.add_argument("--supersede", action="store_true", help=about)
-    about = "accept a sequence that lacks frames, and record which"
-    command.add_argument("--allow-gaps", action="store_true", default=None, help=about)
-    _add_weights(command)
-    _add_keys(command, required=False)
-    _add_unfading(command, required=False)
+    _add_running(command)
+    _add_recipe(command)
+
+    command = add(commands.nightly, "/scans --archive /archive --deadline 06:30")
+    command.add_argument("inbox", metavar="INBOX", help=_INBOX)
+    _add_archive(command)
+    _add_json(command)
+    _add_night(command)
+
+    _add_rerun(add(commands.rerun, "reel_01 --shots 3,7 --mode off"))
+
+    command = add(commands.approve, "reel_01 --note 'seen whole'")
+    _add_reel(command)
+    command.add_argument("--note", metavar="TEXT", help="anything else for the record")
+    _add_work(command)
+
+    command = add(commands.serve, "--inbox /scans --archive /archive --cron '0 22 * * *'")
+    command.add_argument("--port", type=_count, help="of the UI, on loopback (default: 4200)")
+    command.add_argument("--inbox", help=f"{_INBOX}; it switches the nightly schedule on")
+    _add_archive(command, required=False)
+    command.add_argument("--cron", help="the schedule, in local time (default: '0 22 * * *')")
+    _add_night(command)
 
     for act in (commands.inspect, commands.shots):
         command = add(act, "reel.mkv --json")
@@ -166,7 +257,7 @@ def make_parser() -> ArgumentParser:
 
     command = add(commands.restore, "reel.mkv restored.mkv --mode enhance")
     _add_in_out(command)
-    _add_mode(command, modes, default="repair")
+    _add_mode(command, _MODES, default="repair")
     _add_weights(command)
 
     command = add(commands.colourise, "grey.mkv colour.mkv --key street.png parlour.png")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import readable
-from oldfilm.media.listing import entries_above, is_junk, titles_of
+from oldfilm.media.listing import Listing, entries_above, is_junk, titles_of
 from oldfilm.media.numbering import folded, sequences
 from oldfilm.media.scan import Scan
 
@@ -59,7 +59,7 @@ class _Entry:
         return below == "." or folded(f"/{self.name.parent}").endswith(folded(f"/{below}"))
 
 
-def supplied_checksums(scan: Scan) -> dict[Path, list[Checksum]]:
+def supplied_checksums(scan: Scan | Listing) -> dict[Path, list[Checksum]]:
     """What the lists inside and beside a scan say of each of its files that they name.
 
     Raises ScanError for a list that cannot be read, or that names a file which the scan lacks.
@@ -106,7 +106,12 @@ def verified_sha256(path: Path, expected: Iterable[Checksum] = ()) -> str:
     return hashes["sha256"].hexdigest()
 
 
-def _lists(scan: Scan) -> Iterator[tuple[Path, str, bool]]:
+def checksum_lists(scan: Scan | Listing) -> list[Path]:
+    """The files that `supplied_checksums` reads."""
+    return [path for path, _, _ in _lists(scan)]
+
+
+def _lists(scan: Scan | Listing) -> Iterator[tuple[Path, str, bool]]:
     """Each list, what it is named after (nothing, for `MD5SUMS`), and if it is this reel's own."""
     around = scan.folder.parent if scan.folder else scan.files[0].parent
     beside, folders = entries_above(around)
@@ -152,7 +157,7 @@ def _entries(path: Path, subject: str, faults: list[ScanError]) -> list[_Entry]:
     return entries
 
 
-def _is_lost(entry: _Entry, scan: Scan, own: bool) -> bool:
+def _is_lost(entry: _Entry, scan: Scan | Listing, own: bool) -> bool:
     """Whether an entry that names none of the scan's files should have."""
     parts = [part for part in entry.name.parts if part != ".."]
     if (

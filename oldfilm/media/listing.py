@@ -2,9 +2,14 @@
 
 import os
 import re
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from pathlib import Path
+from typing import Any, TypeVar
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import check_length, readable
@@ -33,9 +38,41 @@ class Listing:
     gaps: list[Missing] = field(default_factory=list)
     folder: Path | None = None
     """The folder that the reel has to itself, if it has one."""
+    path: Path = Path()
+    """What was given."""
+
+
+_Facts = TypeVar("_Facts")
+_seen: ContextVar[dict[Any, Any] | None] = ContextVar("seen", default=None)
+
+
+@contextmanager
+def one_look() -> Iterator[None]:
+    """Within this, each folder is read once. Else a thousand reels read theirs a thousand times."""
+    token = _seen.set({} if _seen.get() is None else _seen.get())
+    try:
+        yield
+    finally:
+        _seen.reset(token)
+
+
+def _once(look: Callable[[Path], _Facts]) -> Callable[[Path], _Facts]:
+    @wraps(look)
+    def remembering(folder: Path) -> _Facts:
+        if (seen := _seen.get()) is None:
+            return look(folder)
+        if (look, folder) not in seen:
+            seen[look, folder] = look(folder)
+        return seen[look, folder]
+
+    return remembering
 
 
 def list_reel(path: Path, *, alone: bool = False, allow_gaps: bool = False) -> Listing:
+    return replace(_list(path, alone, allow_gaps), path=path)
+
+
+def _list(path: Path, alone: bool, allow_gaps: bool) -> Listing:
     with readable(path):
         path.stat()
     if path.is_dir():
@@ -66,6 +103,12 @@ def is_junk(name: str) -> bool:
 
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The visible files and subfolders."""
+    files, folders = _entries(folder)
+    return list(files), list(folders)
+
+
+@_once
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     with readable(folder), os.scandir(folder) as found:
         listed = sorted((entry.name, entry.is_dir()) for entry in found if not is_junk(entry.name))
     files = [folder / name for name, is_folder in listed if not is_folder]
@@ -106,23 +149,31 @@ def sequence_name(frames: Numbered) -> str:
 
 def _named_after(stem: str, folder: Path) -> list[Path]:
     """Sound and subtitles such as `reel.wav` and `reel_deu.srt` that no other reel has claim to."""
+    claims = _claims(folder)
+    return [path for _, path in sorted({c for t in titles_of(stem) for c in claims.get(t, ())})]
+
+
+@_once
+def _claims(folder: Path) -> dict[str, list[tuple[int, Path]]]:
+    """By title, the companions that begin with it and with no longer title of a reel here."""
     files, folders = entries_above(folder)
     for inner in [inner for inner in folders if folded(inner.name) in _SOUND_FOLDERS]:
         files += [path for path in entries_above(inner)[0] if suffix_of(path) in _COMPANIONS]
     companions = [path for path in files if suffix_of(path) in _COMPANIONS]
     if not companions:
-        return []
-    names = {stem, *(path.name for path in folders)}
+        return {}
+    names = {path.name for path in folders}
     names.update(path.stem for path in files if suffix_of(path) in VIDEO)
     names.update(sequence_name(frames) for frames in sequences(files) if len(frames) > 1)
-    titles = {name: titles_of(name) for name in names}
-
-    def claim(name: str, path: Path) -> int:
-        fitting = (t for t in titles[name] if re.match(re.escape(t) + "[._ -]", folded(path.name)))
-        return max(map(len, fitting), default=0)
-
-    candidates = (path for path in companions if claim(stem, path))
-    return [path for path in candidates if all(claim(stem, path) >= claim(n, path) for n in names)]
+    titles, claims = {title for name in names for title in titles_of(name)}, defaultdict(list)
+    for place, path in enumerate(companions):
+        name = folded(path.name)
+        for end in reversed([match.start() for match in re.finditer("[._ -]", name)]):
+            if end:
+                claims[name[:end]].append((place, path))
+            if name[:end] in titles:
+                break
+    return claims
 
 
 def _sequence(
@@ -182,15 +233,33 @@ def _list_around(frame: Path, allow_gaps: bool) -> Listing:
     return _list_folder(_reel_folder(frame.parent), allow_gaps)
 
 
+def _is_named_after_parent(folder: Path) -> bool:
+    above = _real(folder.parent)
+    return bool(above.name) and folded(folder.name).startswith(folded(above.name))
+
+
+def may_hold_sound(folder: Path, beside: Path) -> bool:
+    """Whether listing the reel `beside` a folder can look into that folder."""
+    return folded(folder.name) in _SOUND_FOLDERS or _is_named_after_parent(beside)
+
+
+@_once
+def _loose(folder: Path) -> tuple[bool, list[Path]]:
+    """Whether a folder has a video or a frame of its own, and its sound files."""
+    files = entries_above(folder)[0]
+    has_picture = any(suffix_of(path) in {*VIDEO, *FORMATS} for path in files)
+    return has_picture, [path for path in files if suffix_of(path) in SOUND]
+
+
 def _reel_folder(folder: Path) -> Path:
     """The folder above, if this is its only picture and named after it, as FILM_01_DPX is."""
     own = _real(folder)
     above = _real(own.parent)
-    files, folders = entries_above(above)
-    if any(suffix_of(path) in {*VIDEO, *FORMATS} for path in files):
+    folders = entries_above(above)[1]
+    has_picture, sound = _loose(above)
+    if has_picture:
         return folder
-    sound = [path for path in files if suffix_of(path) in SOUND]
-    if above.name and folded(own.name).startswith(folded(above.name)):
+    if _is_named_after_parent(own):
         beside = [path for inner in folders if inner.name != own.name for path in entries(inner)[0]]
         has_sound = sound or any(suffix_of(path) in SOUND for path in beside)
         return above if has_sound and not sequences(beside) else folder

@@ -1,6 +1,7 @@
 """Finding the reels in a folder that holds several."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from oldfilm.media.listing import (
     entries,
     entries_above,
     list_reel,
+    one_look,
     sequence_name,
     suffix_of,
 )
@@ -27,14 +29,16 @@ class Found:
     """Sound that no reel takes as a sidecar, and that would be left behind."""
 
 
+@one_look()
 def find_reels(folder: Path) -> Found:
     """Every video and frame sequence under a folder. A faulty one is refused only when opened."""
     sounds: list[Path] = []
     found = list(_walk(folder, sounds, top=True))
     names = [place.relative_to(folder).as_posix() for place, _ in found]
+    counts = Counter(names)
     reels = {
         # `reel.mkv` and `reel.mov` share a place, and so keep their whole names.
-        name if names.count(name) == 1 else path.relative_to(folder).as_posix(): path
+        name if counts[name] == 1 else path.relative_to(folder).as_posix(): path
         for name, (_, path) in zip(names, found, strict=True)
     }
     strays = set(sounds)

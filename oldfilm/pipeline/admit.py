@@ -1,104 +1,160 @@
 """Taking a reel in: its name, its lease, its recipe, and whether it is already archived."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from oldfilm.errors import OldfilmError
+from oldfilm.errors import OldfilmError, ScanError
 from oldfilm.media.cube_scan import CubeScan
 from oldfilm.pipeline import places
 from oldfilm.pipeline.bag import is_complete
-from oldfilm.pipeline.opening import AnyScan, check_recipe, extent, open_any
-from oldfilm.pipeline.places import Place
-from oldfilm.pipeline.source import checksum, identify, ingest_fingerprint
-from oldfilm.schemas.manifest import SCAN, Delivery, Manifest, Source
+from oldfilm.pipeline.opening import check_recipe, extent
+from oldfilm.pipeline.order import Memory
+from oldfilm.pipeline.order import Order as Order
+from oldfilm.pipeline.room import check_room
+from oldfilm.pipeline.source import (
+    Listed,
+    checksum,
+    identify,
+    ingest_fingerprint,
+    list_in,
+    open_in,
+    stamp,
+    viewing_scan,
+)
+from oldfilm.schemas.location import Location
+from oldfilm.schemas.manifest import SCAN, Delivery, Manifest, Pause, Source, digest
 from oldfilm.schemas.provenance import Provenance
 from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.files import names_in
 from oldfilm.store.lease import take_lease
+from oldfilm.store.mirror import Mirror, View, drop_downloads
 from oldfilm.store.reel import Reel
 from oldfilm.store.shelf import Shelf, provenance
 
 
-@dataclass(frozen=True)
-class Order:
-    """A request to take one scan to the archive."""
-
-    scan: Place
-    archive: Place
-    work: Place | None = None
-    name: str | None = None
-    recipe: Recipe = field(default_factory=Recipe)
-    supersede: bool = False
-
-
 @contextmanager
-def admitted(order: Order) -> Iterator[Reel]:
-    """Check an order, and hold its reel's lease with the manifest brought up to date."""
+def admitted(order: Order, *, ahead: bool = False) -> Iterator[Reel]:
+    """Check an order, and hold its reel's lease with the manifest brought up to date.
+
+    `ahead` says that the reel's flow will follow, and can use what was downloaded of the scan.
+    """
+    place = places.where(order.scan)
     # Whether gaps are allowed may be something that the reel remembers, which needs its name.
-    scan = open_any(places.local(order.scan), Recipe(cubes=order.recipe.cubes, allow_gaps=True))
+    lenient = Recipe(cubes=order.recipe.cubes, allow_gaps=True)
+    with ExitStack() as stack:
+        try:
+            with viewing_scan(place) as view:
+                scan = list_in(view, lenient)
+                folder = _check_places(order, scan, view)
+                info, frames = _facts(Reel(folder), scan, view, lenient)
+                reel = Reel(folder, stack.enter_context(take_lease(folder)))
+                _remember(reel, order, scan, view, info, frames)
+        except ScanError:
+            drop_downloads(place)
+            raise
+        try:
+            yield reel
+        finally:
+            if not ahead or already_archived(reel) or standstill(reel):
+                drop_downloads(place)
+
+
+def _check_places(order: Order, scan: Listed, view: View) -> Location:
+    """Returns the reel's work folder."""
     name = places.reel_name(scan.name if order.name is None else order.name)
-    archive = places.local(order.archive)
-    folder, shelf = places.work_folder(order.work) / name, Shelf(archive / name)
-    for written in (folder, shelf.folder):
-        places.check_apart(written, extent(scan))
+    folder = places.inside(places.work_folder(order.work), name)
+    shelf = places.inside(places.where(order.archive), name)
+    for written in (folder, shelf):
+        places.check_apart(written, view.place(extent(scan)))
         places.check_writable(written)
-    places.check_apart(shelf.folder, folder)
-    places.check_apart(folder, shelf.folder)
-    _check_ours(folder)
+    places.check_apart(shelf, folder)
+    places.check_apart(folder, shelf)
+    # A work folder gets cleared, so it must not be one that the user keeps other things in.
+    names = names_in(folder)
+    if names and not any(n.startswith("lease.") or n == "manifest.json" for n in names):
+        raise OldfilmError(f"{folder} holds files that are not oldfilm's: give another --work.")
     for file in (*scan.sidecars, *(scan.headers if isinstance(scan, CubeScan) else ())):
         places.check_packable(file)
+        for written in (folder, shelf):
+            places.inside(written, file.name)
     places.check_text(scan.files[0])
-    with take_lease(folder) as lease:
-        reel = Reel(folder, lease)
-        known, archived = reel.get(Source), shelf.last_record()
-        remembered = reel.get(Manifest) or archived
-        recipe = order.recipe.over(remembered.recipe if remembered else Recipe()).resolved()
-        if scan.info.gaps:
-            open_any(scan.path, recipe)
-        source = identify(scan, known)
-        in_store = known is not None and known.identity == source.identity
-        # A name is in use once its scan has been ingested whole, or archived. The rest of a
-        # stalled copy, or a sidecar that came late, does not make it another scan.
-        clash = (known and reel.length and not source.completes(known, more_frames=True)) or (
-            archived and not source.completes(archived.source, more_frames=False)
+    return folder
+
+
+def _facts(reel: Reel, scan: Listed, view: View, recipe: Recipe) -> tuple[ScanInfo, int]:
+    """What the scan is, and its length. One in S3 is not downloaded again to learn that."""
+    known = reel.get(Source) if isinstance(view, Mirror) else None
+    if known and known.stamp == stamp(scan, view) and (earlier := reel.get(Manifest)):
+        return earlier.info, reel.length or len(scan.files)
+    opened = open_in(view, recipe)
+    return opened.info, opened.expected_frames or 0
+
+
+def _remember(
+    reel: Reel, order: Order, scan: Listed, view: View, info: ScanInfo, frames: int
+) -> None:
+    shelf = Shelf(places.where(order.archive) / reel.name)
+    known, archived = reel.get(Source), shelf.last_record()
+    memory = reel.get(Manifest) or archived
+    recipe = order.recipe_for(memory, archived=archived is not None)
+    if info.gaps:
+        list_in(view, recipe)
+    source = identify(scan, view, known)
+    # A name is in use once its scan has been ingested whole, or archived. The rest of a
+    # stalled copy, or a sidecar that came late, does not make it another scan.
+    clash = (known and reel.length and not source.completes(known, more_frames=True)) or (
+        archived and not source.completes(archived.source, more_frames=False)
+    )
+    if clash and not order.supersede:
+        raise OldfilmError(
+            f"{scan.path} and its sidecars are not those that the reel {reel.name} was made from: "
+            "give it another --name, or add --supersede to make it the next version."
         )
-        if clash and not order.supersede:
-            raise OldfilmError(
-                f"{scan.path} and its sidecars are not those that the reel {name} was made from: "
-                "give it another --name, or add --supersede to make it the next version."
-            )
-        manifest = _manifest(scan, archive, recipe, remembered)
-        # Checked before it is remembered, so that a mistyped codebook does not stick.
-        if not _holds(shelf.latest(), source, manifest, reel.get(Delivery)):
-            check_recipe(recipe, scan.path, manifest.info)
-        fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
-        if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):
-            reel.forget_scan()
-        reel.put(manifest)
-        reel.put(source)
-        yield reel
+    manifest = _manifest(order, scan, info, recipe, memory)
+    latest, delivery = shelf.latest(), reel.get(Delivery)
+    if order.beside is not None and memory:
+        # Nobody asked for this run, so weights or a codebook that were replaced do not count.
+        unmoved = manifest.model_copy(update={"codebooks": memory.codebooks, "files": memory.files})
+        manifest = unmoved if _holds(latest, source, unmoved, delivery) else manifest
+    # Checked before it is remembered, so that a mistyped codebook does not stick.
+    is_done = not order.redo and _holds(latest, source, manifest, delivery)
+    if not is_done:
+        check_recipe(recipe, scan.path, manifest.info)
+    fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
+    in_store = known is not None and known.identity == source.identity
+    if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):
+        reel.forget_scan()
+    if not is_done:
+        check_room(reel, manifest, frames)
+    reel.put(manifest)
+    reel.put(source)
 
 
 def _manifest(
-    scan: AnyScan, archive: Path, recipe: Recipe, earlier: Manifest | Provenance | None
+    order: Order, scan: Listed, info: ScanInfo, recipe: Recipe, memory: Memory | None
 ) -> Manifest:
     calibration = {}
     if isinstance(scan, CubeScan):
         scan = CubeScan(scan.path, recipe.cubes)
+        info = scan.info
         calibration = {file.name: checksum(file).sha256 for file in scan.calibration}
         if recipe.fps:
             scan.check_unbroken()
-    elif not (recipe.fps or scan.info.fps):
-        raise OldfilmError(f"{scan.path} states no frame rate: give one, as in --fps 18.")
+    elif not (recipe.fps or info.fps):
+        raise OldfilmError(
+            f"{scan.path} states no frame rate: give one, as in --fps 18, or `fps: 18` in a recipe."
+        )
     return Manifest(
-        scan=scan.path,
-        destination=archive,
+        scan=places.where(order.scan),
+        destination=places.where(order.archive),
         recipe=recipe,
-        info=scan.info,
-        codebooks=_hashes(recipe.codebooks, earlier.codebooks if earlier else {}),
-        files=_hashes(recipe.files, earlier.files if earlier else {}),
+        info=info,
+        codebooks=_hashes(recipe.codebooks, memory.codebooks if memory else {}),
+        files=_hashes(recipe.files, memory.files if memory else {}),
         calibration=calibration,
+        **order.decisions(memory),
     )
 
 
@@ -108,28 +164,33 @@ def _hashes(paths: list[Path], known: dict[str, str]) -> dict[str, str]:
     return moved | {str(path): checksum(path).sha256 for path in paths if path.is_file()}
 
 
-def _check_ours(folder: Path) -> None:
-    """A work folder gets cleared, so it must not be one that the user keeps other things in."""
-    if folder.exists() and any(folder.iterdir()) and not any(folder.glob("lease.*")):
-        raise OldfilmError(f"{folder} holds files that are not oldfilm's: give another --work.")
+def asked_of(reel: Reel) -> str:
+    """A hash of the scan, and of all that has been decided about it."""
+    return digest(reel.need(Source).identity, reel.need(Manifest).model_dump(mode="json"))
+
+
+def standstill(reel: Reel) -> Pause | None:
+    """Why the reel needs a person, if it does and nothing has changed since."""
+    pause = reel.get(Pause)
+    return pause if pause and pause.asked == asked_of(reel) else None
 
 
 def shelf_of(reel: Reel) -> Shelf:
     return Shelf(reel.need(Manifest).destination / reel.name)
 
 
-def already_archived(reel: Reel) -> Path | None:
+def already_archived(reel: Reel) -> Location | None:
     """The latest package, if it is whole and was made from this scan by this recipe.
 
     Weights and stage versions are left out on purpose: an upgrade reprocesses nothing unasked.
     """
-    package = shelf_of(reel).latest()
-    records = reel.need(Source), reel.need(Manifest), reel.get(Delivery)
-    return package if _holds(package, *records) else None
+    package, source = shelf_of(reel).latest(), reel.get(Source)
+    held = source and _holds(package, source, reel.need(Manifest), reel.get(Delivery))
+    return package if held else None
 
 
 def _holds(
-    package: Path | None, source: Source, manifest: Manifest, delivery: Delivery | None
+    package: Location | None, source: Source, manifest: Manifest, delivery: Delivery | None
 ) -> bool:
     if package is None or (record := provenance(package)) is None:
         return False

@@ -2,11 +2,12 @@
 
 import platform
 from importlib.metadata import version
-from pathlib import Path
+from typing import NoReturn
 
-from oldfilm.errors import OldfilmError, ReelHeld
-from oldfilm.pipeline.admit import shelf_of
+from oldfilm.errors import OldfilmError, ReelHeld, ReelWaiting
+from oldfilm.pipeline.admit import asked_of, shelf_of
 from oldfilm.pipeline.bag import is_complete, make_bag, verify
+from oldfilm.pipeline.next_steps import command
 from oldfilm.pipeline.package import write_payload
 from oldfilm.pipeline.package_cubes import delivered_hashes
 from oldfilm.pipeline.plan import jobs, layers, steps
@@ -14,28 +15,33 @@ from oldfilm.pipeline.premis import premis
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
 from oldfilm.pipeline.shots import rectangle_of, shots_of
-from oldfilm.schemas.manifest import Delivery, Manifest, Source, Verdict, digest, now
+from oldfilm.schemas.location import Location
+from oldfilm.schemas.manifest import Delivery, Manifest, Pause, Source, Verdict, digest, now
 from oldfilm.schemas.provenance import INTERPRETATION, Event, Provenance
+from oldfilm.store.files import discard, written_locally
 from oldfilm.store.reel import Reel
 from oldfilm.store.shelf import PROVENANCE, provenance
 
 _SOFTWARE = ("oldfilm", "torch", "av", "numpy", "opencv-python-headless", "great-expectations")
 
 
-def archive(reel: Reel) -> Path:
+def archive(reel: Reel) -> Location:
     """Write, check and commit the package, unless the latest one holds this very result."""
     shelf = shelf_of(reel)
     record = _provenance(reel, max(shelf.versions(), default=0) + 1)
     reel.put(Delivery(**dict(record)))
-    reel.report.unlink(missing_ok=True)
+    reel.drop(Pause)
+    discard(reel.report)
     latest = shelf.latest()
     last = provenance(latest) if latest else None
     if latest and last and last.result == record.result and is_complete(latest):
         log.info("%s: the result is the same as %s", reel.name, latest.name)
         return latest
+    if reel.need(Manifest).review and not record.approval:
+        _await_approval(reel, record)
     with shelf.publishing(record.version) as draft:
         write_payload(reel, draft)
-        write_report(reel, draft / "report.html")
+        write_report(reel, draft / "report.html", approval=record.approval)
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
         (draft / "premis.xml").write_bytes(premis(record))
         make_bag(draft, reel.name)
@@ -47,6 +53,14 @@ def archive(reel: Reel) -> Path:
         reel.check_lease()
     log.info("%s: archived as version %d", reel.name, record.version)
     return shelf.package(record.version)
+
+
+def _await_approval(reel: Reel, record: Provenance) -> NoReturn:
+    with written_locally(reel.report) as page:
+        write_report(reel, page, waiting=True)
+    reason = f"{reel.name} waits for review: see {reel.report}, then `{command(reel, 'approve')}`."
+    reel.put(Pause(state="waiting", reason=reason, asked=asked_of(reel), result=record.result))
+    raise ReelWaiting(reason)
 
 
 def _passing_verdict(reel: Reel, layer: str) -> Verdict:
@@ -62,6 +76,11 @@ def _provenance(reel: Reel, number: int) -> Provenance:
     if not all(job.is_done() for step in steps(reel) for job in jobs(reel, step)):
         raise ReelHeld(f"{reel.name} has shots that its recipe has outdated: run it again.")
     cubes = delivered_hashes(reel) if manifest.info.cubes else None
+    result = digest(
+        *(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
+        *manifest.recipe.deliverables,
+    )
+    approved = manifest.approval and manifest.approval.result == result
     return Provenance(
         reel=reel.name,
         version=number,
@@ -77,15 +96,14 @@ def _provenance(reel: Reel, number: int) -> Provenance:
         files=manifest.files,
         interpretation=INTERPRETATION if manifest.recipe.all_keys else None,
         picture=rectangle_of(reel),
-        result=digest(
-            *(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
-            *manifest.recipe.deliverables,
-        ),
+        result=result,
         events=tuple(
             Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)
             for layer in chain
             for r in reel.receipts(layer)
         ),
         verdicts=verdicts,
+        approval=manifest.approval if approved else None,
+        beside=manifest.beside,
         software={"python": platform.python_version()} | {n: version(n) for n in _SOFTWARE},
     )

@@ -1,22 +1,32 @@
-"""BagIt bags (RFC 8493): making them, and checking their fixity."""
+"""BagIt bags (RFC 8493): making them, and checking their fixity on a disk or in S3."""
 
 import logging
+import re
+import unicodedata
+from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
 import bagit
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.places import Place, local
+from oldfilm.imaging.threads import in_parallel
+from oldfilm.pipeline.places import Place, where
+from oldfilm.schemas.location import Location
 from oldfilm.schemas.provenance import NOTICE
+from oldfilm.store.files import digests_of, sizes_under
+from oldfilm.store.shelf import DECLARATION
 
-# What it logs of a damaged bag, `verify` returns.
 logging.getLogger("bagit").setLevel(logging.CRITICAL)
 
 _ALGORITHMS = ["md5", "sha256"]
-_TAG_FILES = ["bagit.txt", "bag-info.txt"] + [
-    f"{kind}-{algorithm}.txt" for kind in ("manifest", "tagmanifest") for algorithm in _ALGORITHMS
-]
+_MANIFESTS = {
+    f"{kind}-{algorithm}.txt": algorithm
+    for kind in ("manifest", "tagmanifest")
+    for algorithm in _ALGORITHMS
+}
+_ABOUT = "bag-info.txt"
+_TAG_FILES = [DECLARATION, _ABOUT, *_MANIFESTS]
 
 
 def make_bag(folder: Path, name: str) -> None:
@@ -29,38 +39,50 @@ def make_bag(folder: Path, name: str) -> None:
     bagit.make_bag(str(folder), about, checksums=_ALGORITHMS)
 
 
-def _open(package: Path) -> bagit.Bag:
-    try:
-        return bagit.Bag(str(package))
-    except (bagit.BagError, ValueError) as error:
-        raise OldfilmError(
-            f"{package} is not a readable package ({error}): give a version's folder, like REEL/v1."
-        ) from error
+def _composed(name: str) -> str:
+    """Some file systems spell accents their own way."""
+    return unicodedata.normalize("NFC", name)
 
 
-def is_complete(package: Path) -> bool:
+def _text(file: Location) -> str:
+    return file.read_bytes().decode(errors="replace")
+
+
+def _listed(manifest: Location) -> dict[str, str]:
+    lines = re.findall(r"^(\S+)[ \t]+(.+?)\r?$", _text(manifest), re.MULTILINE)
+    return {_composed(name): value.lower() for value, name in lines}
+
+
+def is_complete(package: Location) -> bool:
     """Whether every listed file is there, at the right size in all. It reads none, so is quick."""
-    try:
-        bag = _open(package)
-        sizes = [(package / name).stat().st_size for name in bag.payload_entries()]
-    except (OldfilmError, FileNotFoundError):
+    found = {_composed(name): size for name, size in sizes_under(package).items()}
+    if not found.keys() >= set(_TAG_FILES):
         return False
-    return bag.info.get("Payload-Oxum") == f"{sum(sizes)}.{len(sizes)}"
+    listed = _listed(package / "manifest-sha256.txt")
+    total = f"Payload-Oxum: {sum(found.get(name, 0) for name in listed)}.{len(listed)}"
+    return found.keys() >= listed.keys() and total in _text(package / _ABOUT).splitlines()
 
 
 def verify(package: Place) -> list[str]:
     """Check every file of a package against its checksums, and list what is wrong, if anything."""
-    folder = local(package)
-    bag = _open(folder)
-    absent, extra = bag.compare_manifests_with_fs()
-    absent += [name for name in _TAG_FILES if not (folder / name).exists()]
-    extra += {path.name for path in folder.iterdir()} - {"data", *_TAG_FILES}
-    changed = []
-    try:
-        # `validate` stops at the first kind of fault, and names no file if the total size is off.
-        bag._validate_entries(processes=1)
-    except bagit.BagValidationError as error:
-        changed = [detail.path for detail in error.details]
-    problems = dict.fromkeys(changed, "has changed") | dict.fromkeys(absent, "is missing")
-    problems |= dict.fromkeys(extra, "is not part of the package")
-    return [f"{name} {problem}" for name, problem in sorted(problems.items())]
+    folder = where(package)
+    if not (folder / DECLARATION).exists():
+        raise OldfilmError(
+            f"{folder} is not a readable package, as it has no {DECLARATION}: "
+            "give a version's folder, like REEL/v1."
+        )
+    found = {_composed(name): name for name in sizes_under(folder)}
+    expected = defaultdict[str, dict[str, str]](dict, {name: {} for name in _TAG_FILES})
+    for manifest in _MANIFESTS.keys() & found:
+        for name, value in _listed(folder / manifest).items():
+            expected[name][_MANIFESTS[manifest]] = value
+
+    def problem(name: str) -> str | None:
+        if name not in expected:
+            return f"{name} is not part of the package"
+        if name not in found:
+            return f"{name} is missing"
+        intact = digests_of(folder / found[name], list(expected[name])) == expected[name]
+        return None if intact else f"{name} has changed"
+
+    return list(filter(None, in_parallel(problem, sorted({*found, *expected}))))

@@ -14,7 +14,7 @@ from oldfilm.pipeline import places
 from oldfilm.pipeline.drafts import drafting
 from oldfilm.pipeline.hardware import Seat, seats
 from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.opening import check_recipe, extent, open_for
+from oldfilm.pipeline.opening import check_recipe, extent, is_picture, open_for
 from oldfilm.pipeline.places import Place
 from oldfilm.pipeline.plan import layers, open_jobs, steps
 from oldfilm.pipeline.process import Work
@@ -59,14 +59,14 @@ def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[Reel]:
         reel = Reel(lease.folder, lease)
         reel.put(manifest)
         reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
-        ingest(reel, lambda: open_for(source, target))
+        ingest(reel, alone=is_picture(target))
         mark_cuts(reel)
         for step in steps(reel):
             process_here(open_jobs(reel, step))
             if faulty := [n for receipt in reel.receipts(step.layer) for n in receipt.non_finite]:
                 raise OldfilmError(f"Frame {faulty[0]} of {source} gave non-finite values.")
         frames = map(Layer(reel.store, layers(reel)[-1]).read, range(reel.length))
-        sound = reel.sound if reel.sound.exists() else None
+        sound = places.local(reel.sound) if reel.sound.exists() else None
         media.export(draft, bar("write", reel.length, frames), opened, manifest.delivered, sound)
         yield reel
 
@@ -82,7 +82,8 @@ def process_here(jobs: Sequence[Work]) -> None:
     def run(job: Work) -> None:
         seat = free.get()
         try:
-            job.run(seat.take(), progress.update)
+            with seat.taken() as device:
+                job.run(device, progress.update)
         finally:
             free.put(seat)
 

@@ -1,12 +1,16 @@
 """How many jobs this machine should work on at once, and on what."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 import cv2
 import psutil
+from filelock import FileLock
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
+
+from oldfilm.store.files import scratch
 
 _BYTES_FOR_A_WORKER = 700_000_000
 
@@ -32,21 +36,34 @@ class Seat(NamedTuple):
     threads: int
     uses_torch: bool
 
-    def take(self) -> str:
-        """Keep this thread's libraries to the share, and return the device."""
+    @contextmanager
+    def taken(self) -> Iterator[str]:
+        """Keep this thread's libraries to the share, and give the device."""
+        threadpool_limits(1, "blas")  # Its threads spin, and our matrices are small.
+        cv2.setNumThreads(self.threads)
         if self.uses_torch:
             import torch
 
             torch.set_num_threads(self.threads)
-        threadpool_limits(1, "blas")  # Its threads spin, and our matrices are small.
-        cv2.setNumThreads(self.threads)
-        return self.device
+        if self.device == "cpu":
+            yield self.device
+            return
+        with turn_at(str(torch.cuda.get_device_properties(self.device).uuid)):
+            try:
+                yield self.device
+            finally:
+                torch.cuda.empty_cache()
 
 
-def seats(jobs: Sequence[Demand]) -> list[Seat]:
+def turn_at(gpu: str) -> FileLock:
+    """One job at a time on a GPU, whichever run it belongs to."""
+    return FileLock(scratch("gpus", f"{gpu}.lock"))
+
+
+def seats(jobs: Sequence[Demand], *, gpus: bool = True) -> list[Seat]:
     """One for each GPU, or else for each core that memory allows. Spare cores are shared out."""
     devices, uses_torch = ["cpu"] * cores(), any(job.uses_torch for job in jobs)
-    if uses_torch:
+    if uses_torch and gpus:
         import torch  # Deferred: it is slow to load and large, and unfading has no use for it.
 
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] or devices

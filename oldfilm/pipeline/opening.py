@@ -12,7 +12,7 @@ from oldfilm.imaging.colour import in_colour
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.cube import find_cubes
 from oldfilm.media.cube_scan import CubeScan
-from oldfilm.media.listing import suffix_of
+from oldfilm.media.listing import Listing, suffix_of
 from oldfilm.media.sequence import FORMATS
 from oldfilm.rtn.hub import model_folder
 from oldfilm.schemas.recipe import Recipe
@@ -34,10 +34,14 @@ def encoding(picture: Picture) -> str:
 
 def open_for(source: Path, target: Path) -> media.Scan:
     """A film that is to be written to `target`. One picture out means one picture in."""
-    return media.open_scan(source, alone=suffix_of(target) in FORMATS)
+    return media.open_scan(source, alone=is_picture(target))
 
 
-def extent(scan: AnyScan) -> Path:
+def is_picture(file: Path) -> bool:
+    return suffix_of(file) in FORMATS
+
+
+def extent(scan: AnyScan | Listing) -> Path:
     """The file or folder that must not be written to: a frame stands for its whole folder."""
     return scan.files[0].parent if len(scan.files) > 1 and scan.path.is_file() else scan.path
 

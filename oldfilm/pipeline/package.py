@@ -1,6 +1,5 @@
 """Write a reel's deliverables, and read them back against the hashes that were validated."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -8,16 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from oldfilm import media
-from oldfilm.errors import OldfilmError, ScanError
+from oldfilm.errors import OldfilmError, ScanError, StoreDamaged
 from oldfilm.media.frame_files import Format
 from oldfilm.media.listing import SOUND, suffix_of
-from oldfilm.pipeline.opening import open_any
 from oldfilm.pipeline.package_cubes import write_cubes
 from oldfilm.pipeline.plan import layers, steps
 from oldfilm.pipeline.progress import bar
-from oldfilm.pipeline.source import checksum, stamp
+from oldfilm.pipeline.source import checksum, open_in, stamp, viewing_scan
+from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Source
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.files import copy, sha256_of
 from oldfilm.store.layer import Layer, frame_hash
 from oldfilm.store.reel import Reel
 
@@ -25,23 +25,27 @@ from oldfilm.store.reel import Reel
 def write_payload(reel: Reel, folder: Path) -> None:
     """The video, cubes, sidecars and measurements. Cubes with no frame rate make no video."""
     info = reel.need(Manifest).delivered
-    _copy_sidecars(reel, folder / "sidecars")
+    sidecars = [
+        _carry(reel, reel.sidecars / file.name, folder / "sidecars" / file.name, file.sha256)
+        for file in reel.need(Source).sidecars
+    ]
+    sounds, embedded = [p for p in sidecars if suffix_of(p) in SOUND], folder / ".sound.mka"
+    if not all(track.sidecar for track in info.sound):
+        sounds.insert(0, _carry(reel, reel.sound, embedded, reel.receipts(SCAN)[0].sound_sha256))
     if info.fps:
-        _write_video(reel, folder, info)
+        _write_video(reel, folder, info, sounds)
+    embedded.unlink(missing_ok=True)
     _write_sequences(reel, folder, info)
     _copy_keys(reel, folder / "keys")
     if info.cubes:
         write_cubes(reel, folder / "cubes")
-    (folder / "measurements").mkdir()
     for layer in layers(reel):
-        shutil.copyfile(reel.table(layer), folder / "measurements" / f"{layer}.csv")
+        copy(reel.table(layer), folder / "measurements" / f"{layer}.csv")
 
 
-def _write_video(reel: Reel, folder: Path, info: ScanInfo) -> None:
+def _write_video(reel: Reel, folder: Path, info: ScanInfo, sounds: list[Path]) -> None:
     """The master, the lossy copies, and each stage's traces. FFV1 cannot hold floats."""
     final = layers(reel)[-1]
-    beside = (reel.sidecars / file.name for file in reel.need(Source).sidecars)
-    sounds = _embedded_sound(reel, info) + [path for path in beside if suffix_of(path) in SOUND]
     viewing, first_sound = folder / f"{reel.name}.mp4", sounds[0] if sounds else None
     if info.picture.floating:
         media.write_viewing_copy(viewing, _validated(reel), info, first_sound)
@@ -77,11 +81,12 @@ def _write_sequences(reel: Reel, folder: Path, info: ScanInfo) -> None:
     manifest = reel.need(Manifest)
     formats: list[Format] = [name for name in manifest.recipe.deliverables if name != "prores"]
     for name in [*formats, "exr"] if info.picture.floating else formats:
-        scan = open_any(manifest.scan, manifest.recipe)
-        if stamp(scan) != reel.need(Source).stamp:
-            raise ScanError(f"{scan.path} changed during the run: run the reel again.")
-        sources = scan.files if info.kind == "sequence" else ()
-        files = media.write_sequence(folder / name, name, _validated(reel), info, sources)
+        with viewing_scan(manifest.scan) as view:
+            scan = open_in(view, manifest.recipe)
+            if stamp(scan, view) != reel.need(Source).stamp:
+                raise ScanError(f"{scan.path} changed during the run: run the reel again.")
+            sources = scan.files if info.kind == "sequence" else ()
+            files = media.write_sequence(folder / name, name, _validated(reel), info, sources)
         media.check_sequence(files, _validated(reel), info)
 
 
@@ -89,11 +94,10 @@ def _copy_keys(reel: Reel, folder: Path) -> None:
     """Each is named by its hash, since two folders may hold keys of one name."""
     manifest = reel.need(Manifest)
     for key in manifest.recipe.all_keys:
-        folder.mkdir(exist_ok=True)
         sha256 = manifest.files[str(key)]
-        copy = shutil.copyfile(key, folder / f"{sha256[:16]}{suffix_of(key)}")
-        if checksum(copy).sha256 != sha256:
-            raise _unlike(copy, "checksum")
+        copy(key, target := folder / f"{sha256[:16]}{suffix_of(key)}")
+        if checksum(target).sha256 != sha256:
+            raise _unlike(target, "checksum")
 
 
 def _validated(reel: Reel) -> Iterator[np.ndarray]:
@@ -109,7 +113,7 @@ def _stored(reel: Reel, layer: str) -> Iterable[np.ndarray]:
 
 
 def _checked(
-    video: Path, frames: Iterable[np.ndarray], hashes: Iterable[str]
+    video: Location, frames: Iterable[np.ndarray], hashes: Iterable[str]
 ) -> Iterator[np.ndarray]:
     for number, (frame, expected) in enumerate(zip_longest(frames, hashes)):
         if frame is None or frame_hash(frame) != expected:
@@ -117,33 +121,21 @@ def _checked(
         yield frame
 
 
-def _unlike(file: Path, what: str) -> OldfilmError:
+def _unlike(file: Location, what: str) -> OldfilmError:
     return OldfilmError(
         f"{file.name} read back with its {what} unlike what was validated, so nothing was "
         "archived: check the disks, then run the reel again."
     )
 
 
-def _embedded_sound(reel: Reel, info: ScanInfo) -> list[Path]:
-    if all(track.sidecar for track in info.sound):
-        return []
-    _require(reel, reel.sound, reel.receipts(SCAN)[0].sound_sha256)
-    return [reel.sound]
-
-
-def _copy_sidecars(reel: Reel, folder: Path) -> None:
-    for sidecar in reel.need(Source).sidecars:
-        _require(reel, reel.sidecars / sidecar.name, sidecar.sha256)
-        folder.mkdir(exist_ok=True)
-        copy = shutil.copyfile(reel.sidecars / sidecar.name, folder / sidecar.name)
-        if checksum(copy).sha256 != sidecar.sha256:
-            raise _unlike(copy, "checksum")
-
-
-def _require(reel: Reel, carried: Path, sha256: str | None) -> None:
-    """A file that ingest copied must be as it was. If not, the next run ingests again."""
-    if not carried.is_file() or checksum(carried).sha256 != sha256:
+def _carry(reel: Reel, carried: Location, target: Path, sha256: str | None) -> Path:
+    """A file that ingest copied must be as it was. If not, the scan is ingested again."""
+    if not carried.exists() or sha256_of(carried) != sha256:
         reel.drop(Receipt, SCAN, reel.receipted(SCAN)[0])
-        raise OldfilmError(
+        raise StoreDamaged(
             f"{carried} is missing or damaged: run the reel again to copy it afresh."
         )
+    copy(carried, target)
+    if sha256_of(target) != sha256:
+        raise _unlike(target, "checksum")
+    return target

@@ -4,13 +4,20 @@ import os
 import re
 import tempfile
 import unicodedata
+import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 from platformdirs import user_data_path
 
 from oldfilm.errors import OldfilmError
 
-Place = str | os.PathLike[str]
+if TYPE_CHECKING:  # Commands that read only disks start without the means to reach S3.
+    from upath import UPath
+
+    from oldfilm.schemas.location import Location
+
+Place = Union[str, os.PathLike[str], "UPath"]
 
 _LONGEST_NAME = 200
 """Bytes. File systems allow 255, and the package adds suffixes."""
@@ -20,11 +27,37 @@ _UNSAFE = re.compile(r"^\.|^$|\s$|[/\\\x00-\x1f\x85\u2028\u2029\ud800-\udfff]|%0
 
 
 def local(place: Place) -> Path:
-    if re.match(r"[A-Za-z][A-Za-z0-9+]+://", str(place)):
-        raise OldfilmError(f"{place} is a URL, and this release works on disks: give a path.")
-    path = Path(os.path.expanduser(place)).absolute()  # noqa: PTH111 - pathlib raises on ~nobody
+    # No message repeats a URL that is refused, because it may hold a password.
+    if url := re.match(r"([A-Za-z][A-Za-z0-9+]+)://", str(place)):
+        raise OldfilmError(
+            f"A place is a URL ({url[1]}://), where a path is needed: only a reel's scan, "
+            "work folder and archive can be s3://."
+        )
+    path = Path(os.path.expanduser(str(place))).absolute()  # noqa: PTH111 - pathlib raises on ~nobody
     check_text(path)
     return path
+
+
+def where(place: Place) -> "Location":
+    """A place on a disk, or in S3."""
+    if not str(place).startswith("s3://"):
+        return local(place)
+    url = re.fullmatch(r"(s3://[\w.-]+)(?:/(.*))?", str(place), re.DOTALL)
+    parts = [part for part in (url[2] or "").split("/") if part] if url else []
+    if not url or {".", ".."} & set(parts) or re.search(r"[?&](X-Amz-|Signature=)", url[0]):
+        raise OldfilmError(
+            "An S3 address is not of the form s3://BUCKET/FOLDER: correct it, and give any "
+            "credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    from oldfilm.schemas.location import location
+
+    return inside(location(url[1]), "/".join(parts))
+
+
+def inside(folder: "Location", name: str) -> "Location":
+    if "::" in name and not isinstance(folder, Path):  # To fsspec it joins two URLs.
+        raise OldfilmError(f"{name!r} has '::' in it, which cannot be used in S3: rename it.")
+    return folder / name if name else folder
 
 
 def check_text(path: Path) -> None:
@@ -32,8 +65,8 @@ def check_text(path: Path) -> None:
         raise OldfilmError(f"{os.fsencode(path)!r} has a name that is not UTF-8: rename it.")
 
 
-def work_folder(work: Place | None) -> Path:
-    return local(work or os.environ.get("OLDFILM_WORK") or user_data_path("oldfilm") / "work")
+def work_folder(work: Place | None) -> "Location":
+    return where(work or os.environ.get("OLDFILM_WORK") or user_data_path("oldfilm") / "work")
 
 
 def reel_name(name: str) -> str:
@@ -52,17 +85,27 @@ def check_packable(file: Path) -> None:
         raise OldfilmError(f"{str(file)!r} has a name that a BagIt package cannot list: rename it.")
 
 
-def check_writable(folder: Path) -> None:
+def check_writable(folder: "Location") -> None:
     """Prove that `folder` could be made and written, leaving nothing behind."""
     try:
-        existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        tempfile.TemporaryFile(dir=existing).close()
+        if isinstance(folder, Path):
+            existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            tempfile.TemporaryFile(dir=existing).close()
+        else:
+            probe = (folder.parent / f".probe-{uuid.uuid4().hex}").path
+            folder.fs.pipe_file(probe, b"")
+            folder.fs.rm_file(probe)
     except OSError as error:
         raise OldfilmError(
-            f"{folder} cannot be written ({error.strerror}): give a folder that you can write to."
+            f"{folder} cannot be written ({error.strerror or error}): "
+            "give a folder that you can write to."
         ) from error
 
 
-def check_apart(written: Path, kept: Path) -> None:
-    if written.resolve().is_relative_to(kept.resolve()):
+def check_apart(written: "Location", kept: "Location") -> None:
+    inner, outer = (
+        f"{str(place.resolve() if isinstance(place, Path) else place).rstrip('/')}/"
+        for place in (written, kept)
+    )
+    if inner.startswith(outer):
         raise OldfilmError(f"{written} would be written inside {kept}: give a place outside it.")

@@ -1,14 +1,13 @@
 """Which layers a reel's recipe asks for, and which of their shots are still to do."""
 
-from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from oldfilm.pipeline.process import Job, RenderJob, Step
 from oldfilm.pipeline.shots import rectangle_of, shots_of
 from oldfilm.pipeline.tiles import UNFADED_CUBE, cube_hashes
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Verdict, digest
 from oldfilm.stages import STAGES, configure
-from oldfilm.stages.protocol import Stage
 from oldfilm.stages.unfade import Unfade
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
@@ -34,7 +33,7 @@ def jobs(reel: Reel, step: Step) -> list[Job]:
     info, kind = manifest.info, RenderJob if manifest.info.cubes else Job
     rectangle, reach = rectangle_of(reel), step.kind.context or 0
     overscan = [rectangle] if rectangle[2:] != (info.picture.width, info.picture.height) else []
-    identity: Callable[[Stage | None], object] = cache(lambda stage: stage and stage.identity())
+    identity: Any = cache(lambda stage: stage and stage.identity())
     for number, shot in enumerate(shots_of(reel)):
         stage = configure(step.kind, manifest.recipe.at(shot.start))
         for piece in step.pieces(shot):

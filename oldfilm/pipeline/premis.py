@@ -28,7 +28,13 @@ def premis(record: Provenance) -> bytes:
     layers = [Representation(verdict.layer) for verdict in record.verdicts]
     package = Representation(f"{record.reel}/v{record.version}")
     agents = [Agent(name, name, version=version) for name, version in record.software.items()]
+    people = {each.by for each in (*record.waivers, record.approval) if each}
+    agents += [Agent(_person(name), name, "person") for name in sorted(people)]
     return premis_xml([package, *layers, *files], list(_events(record, package)), agents)
+
+
+def _person(name: str) -> str:
+    return f"person/{name}"
 
 
 def _events(record: Provenance, package: Representation) -> Iterator[Event]:
@@ -64,8 +70,31 @@ def _events(record: Provenance, package: Representation) -> Iterator[Event]:
             "validation",
             verdict.finished,
             detail,
+            outcome="success with waivers" if verdict.waivers else "success",
             agents=agents,
             sources=[verdict.layer],
+        )
+    for waiver in record.waivers:
+        yield Event(
+            next(numbers),
+            "appraisal",
+            waiver.made,
+            f"{waiver.check}: {waiver.finding}",
+            outcome="waived",
+            note=waiver.reason,
+            agents=[_person(waiver.by)],
+            sources=[waiver.layer],
+        )
+    if approval := record.approval:
+        yield Event(
+            next(numbers),
+            "appraisal",
+            approval.made,
+            f"review of the result {approval.result}",
+            outcome="approved",
+            note=approval.note,
+            agents=[_person(approval.by)],
+            sources=layers[-1:],
         )
     notices = " ".join(filter(None, (record.notice, record.interpretation)))
     yield Event(

@@ -14,9 +14,10 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.cube_scan import rendering
 from oldfilm.pipeline.progress import log
-from oldfilm.pipeline.tiles import TILE_DISTANCE, UNFADED_CUBE, TileJob, read_cube, unfaded_bands
+from oldfilm.pipeline.tiles import TILE_DISTANCE, UNFADED_BAND, UNFADED_CUBE, TileJob, read_cube
 from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot
 from oldfilm.stages.protocol import Change, Stage
+from oldfilm.store.cube_layer import wavelengths_of
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
@@ -165,7 +166,9 @@ class RenderJob(Job):
         manifest, store = self.reel.need(Manifest), self.reel.store
         for number in self.shot.frames:
             pieces = (values for _, values in read_cube(self.reel, UNFADED_CUBE, number))
-            frame = rendering(pieces, unfaded_bands(manifest), manifest.recipe.cubes.lamp)
+            frame = rendering(
+                pieces, wavelengths_of(store, UNFADED_BAND), manifest.recipe.cubes.lamp
+            )
             yield _Made(frame, Layer(store, TILE_DISTANCE).read(number))
 
 

@@ -8,15 +8,16 @@ import pandas as pd
 
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.pipeline import review_words as words
+from oldfilm.pipeline.next_steps import next_steps
 from oldfilm.pipeline.plan import steps
 from oldfilm.pipeline.review_colour import colouring
 from oldfilm.pipeline.review_frames import Frames
 from oldfilm.pipeline.review_tables import Tables
 from oldfilm.pipeline.shots import rectangle_of, shots_of
 from oldfilm.report import page
-from oldfilm.report.commands import commands
+from oldfilm.report.commands import Command, commands
 from oldfilm.report.content import Card, Geometry, Problem, Review, View
-from oldfilm.schemas.manifest import SCAN, Manifest, Source, Verdict
+from oldfilm.schemas.manifest import SCAN, Approval, Manifest, Source, Verdict
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages.restore import Restore
 from oldfilm.store.reel import Reel
@@ -28,16 +29,19 @@ _LEADING, _LEADING_BYTES = 16, 200_000
 _MOST_VIEW_BYTES, _VIEW_TEXT_BYTES = 700_000, 300
 
 
-def write_report(reel: Reel, target: Path) -> None:
-    """The page for a reel that has been validated as far as it got."""
+def write_report(
+    reel: Reel, target: Path, *, waiting: bool = False, approval: Approval | None = None
+) -> None:
+    """The page for a reel that has been validated as far as it got, or is `waiting` for review."""
     manifest, shots, planned = reel.need(Manifest), shots_of(reel), steps(reel)
     chain, recipe = [SCAN, *(step.layer for step in planned)], manifest.recipe
     verdicts, held_at = _judged(reel, chain)
     tables, treated = Tables(reel, verdicts, shots), rectangle_of(reel)
     findings = verdicts[-1].findings if verdicts and held_at else ()
     problems = [Problem(held_at or "", f.shot, words.brief(str(f))) for f in findings]
-    work = str(reel.folder.parent) if held_at else None
-    offered = commands(reel.name, [], work) if held_at else []
+    work = str(reel.folder.parent) if held_at or waiting else None
+    following = next_steps(reel, findings, reviewable=waiting) if work else []
+    offered = [Command(purpose=step.purpose, line=step.command) for step in following]
     failed = sorted({finding.shot for finding in findings if finding.shot is not None})
     if held_at == Restore.layer and 0 < len(failed) <= page.MOST_LISTED:
         offered += commands(reel.name, failed, work, repaired=True)[1:]  # Redoing is offered above.
@@ -47,6 +51,7 @@ def write_report(reel: Reel, target: Path) -> None:
         problems=problems,
         advice=words.advice(held_at, findings) if held_at else [],
         commands=offered,
+        decisions=words.decisions(verdicts, approval),
         facts=words.facts(manifest, len(tables.frames), len(shots), treated),
         checks={layer: [] for layer in chain}
         | {verdict.layer: tables.outcomes(verdict, recipe.limits) for verdict in verdicts},

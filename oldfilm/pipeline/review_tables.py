@@ -89,7 +89,9 @@ class Tables:
                 limit = f"exactly {len(self.frames):,}"
                 worst = f"{len(self._tables[verdict.layer]):,}"
             reason = expectation.meta["reason"]
-            outcomes.append(Outcome(check, verdict.checks[check], reason, limit, worst, frame))
+            passed = verdict.checks[check]
+            waived = not passed and all(finding.check != check for finding in verdict.findings)
+            outcomes.append(Outcome(check, passed, reason, limit, worst, frame, waived))
         return outcomes
 
     def plots(self) -> list[Plot]:

@@ -7,7 +7,7 @@ from typing import Any
 from oldfilm.imaging.display import is_display_ready
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.media.codes import timecode_after
-from oldfilm.schemas.manifest import SCAN, Finding, Manifest
+from oldfilm.schemas.manifest import SCAN, Approval, Finding, Manifest, Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages.colourise import Colourise
@@ -94,6 +94,19 @@ def treatment(settings: dict[str, Any], layers: list[str], unfitted: bool) -> st
     return ", ".join(done) or "as scanned"
 
 
+def decisions(verdicts: Iterable[Verdict], approval: Approval | None) -> list[str]:
+    waived = [
+        f"{w.by} waived {w.check} on {w.made:%Y-%m-%d}, for {w.finding}. Reason: {w.reason}"
+        for verdict in verdicts
+        for w in verdict.waivers
+    ]
+    if waived[_MOST_NAMED:]:
+        waived[_MOST_NAMED:] = [f"provenance.json has {len(waived) - _MOST_NAMED:,} more waivers."]
+    if approval:
+        waived.append(f"{approval.by} approved it on {approval.made:%Y-%m-%d}. {approval.note}")
+    return [brief(line.strip()) for line in waived]
+
+
 def advice(layer: str, findings: Iterable[Finding]) -> list[str]:
     """What to do about a reel that is held at `layer`, once for each kind of finding."""
 
@@ -109,7 +122,7 @@ def advice(layer: str, findings: Iterable[Finding]) -> list[str]:
         }.get(check, "leave them unrepaired")
         return (
             f"Look at {'the scan' if layer == SCAN else 'the failed shots'} below. If all is as it "
-            f"should be, relax limits.{check} in the recipe; if not, {cure}."
+            f"should be, waive the check or relax limits.{check} in the recipe; if not, {cure}."
         )
 
     remedies = dict.fromkeys(remedy(finding.check) for finding in findings)

@@ -17,6 +17,7 @@ from oldfilm.imaging.threads import in_parallel
 from oldfilm.pipeline.places import Place, local
 from oldfilm.pipeline.progress import bar, log
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
+from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
@@ -32,14 +33,19 @@ def find_shots(scan: Place) -> list[Shot]:
     return [Shot(start=frames.start, stop=frames.stop) for frames in found]
 
 
+def check_starts(reel: Reel, recipe: Recipe, length: int) -> None:
+    for name, starts in ("shots", [s.start for s in recipe.shots]), ("add_cuts", recipe.add_cuts):
+        if late := [start for start in starts if start >= length]:
+            raise OldfilmError(
+                f"The recipe has a shot at frame {late[0]}, but {reel.need(Manifest).scan} has "
+                f"{length} frames, counted from 0: correct it, or clear it with `{name}: []`."
+            )
+
+
 def mark_cuts(reel: Reel) -> None:
     """Find the cuts and the overscan of an ingested reel, once."""
     manifest, known = reel.need(Manifest), reel.get(Cuts)
-    if late := [shot.start for shot in manifest.recipe.shots if shot.start >= reel.length]:
-        raise OldfilmError(
-            f"The recipe has a shot at frame {late[0]}, but {manifest.scan} has {reel.length} "
-            "frames, counted from 0: correct it, or clear it with `shots: []`."
-        )
+    check_starts(reel, manifest.recipe, reel.length)
     fingerprint = reel.pixels(SCAN)
     if manifest.info.cubes:
         return
@@ -88,16 +94,12 @@ def rectangle_of(reel: Reel) -> Rectangle:
 
 
 def shots_of(reel: Reel) -> list[Shot]:
-    """The reel's shots: its cuts, its gaps, and the ends of each range that its recipe names."""
-    known, length = reel.get(Cuts), reel.length
-    if reel.need(Manifest).info.cubes:  # Each stands alone.
+    """The reel's shots: its cuts as corrected, its gaps, and the ranges that its recipe names."""
+    manifest, known, length = reel.need(Manifest), reel.get(Cuts), reel.length
+    if manifest.info.cubes:  # Each stands alone.
         return [Shot(start=frame, stop=frame + 1) for frame in range(length)]
-    gaps = (gap.at for gap in reel.need(Manifest).info.gaps)
-    chosen = [edge for shot in reel.need(Manifest).recipe.shots for edge in (shot.start, shot.stop)]
-    edges = sorted(
-        {
-            min(edge, length)
-            for edge in (0, *(known.starts if known else ()), *gaps, *chosen, length)
-        }
-    )
+    recipe, gaps = manifest.recipe, (gap.at for gap in manifest.info.gaps)
+    found = set(known.starts if known else ()) - set(recipe.remove_cuts)
+    chosen = [edge for shot in recipe.shots for edge in (shot.start, shot.stop)]
+    edges = sorted({min(e, length) for e in (0, *found, *recipe.add_cuts, *gaps, *chosen, length)})
     return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]

@@ -1,13 +1,57 @@
-"""The checksums of a scan's files."""
+"""A scan's files, wherever they lie: listing them, opening them, and their checksums."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oldfilm import media
+from oldfilm.errors import ScanError
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.checksums import Checksum
-from oldfilm.pipeline.opening import AnyScan
+from oldfilm.media.checksums import Checksum, checksum_lists
+from oldfilm.media.cube_listing import data_files, find_cubes, find_reference
+from oldfilm.media.cube_scan import CubeScan
+from oldfilm.media.listing import Listing, entries, list_reel, may_hold_sound
+from oldfilm.pipeline.opening import AnyScan, open_any
+from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source, SourceFile, digest
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.store.mirror import Mirror, View, viewing
+
+Listed = Listing | CubeScan
+
+
+@contextmanager
+def viewing_scan(place: Location) -> Iterator[View]:
+    """A scan, and the folders around it in which its frames, sound and checksums may lie."""
+    with viewing(place) as view:
+        if isinstance(view, Mirror):
+            own = view.path
+            for above in filter(view.holds, view.path.parents[:3]):
+                view.list(above)
+                for inner in entries(above)[1] if above.exists() else ():
+                    if inner != own and may_hold_sound(inner, own):
+                        view.list(inner)
+                own = above
+        yield view
+
+
+def list_in(view: View, recipe: Recipe, *, alone: bool = False) -> Listed:
+    """A film is listed by names alone, and cubes by their headers."""
+    if not (headers := find_cubes(view.path)):
+        return list_reel(view.path, alone=alone, allow_gaps=recipe.allow_gaps)
+    for header in list(headers):
+        for kind in ("white", "dark"):
+            with suppress(ScanError):  # Opening the cube says so, if it needs that reference.
+                headers += filter(None, [find_reference(header, kind)])
+    view.fetch(file for header in headers for file in (header, *data_files(header)))
+    return CubeScan(view.path, recipe.cubes)
+
+
+def open_in(view: View, recipe: Recipe, *, alone: bool = False) -> AnyScan:
+    if isinstance(view, Mirror):
+        listed = list_in(view, recipe, alone=alone)
+        view.fetch([*listed.files, *listed.sidecars])
+    return open_any(view.path, recipe, alone=alone)
 
 
 def checksum(path: Path, supplied: Sequence[Checksum] = ()) -> SourceFile:
@@ -20,21 +64,28 @@ def _spelt(supplied: Sequence[Checksum]) -> tuple[str, ...]:
     return tuple(sorted({f"{each.algorithm}:{each.digest}" for each in supplied}))
 
 
-def stamp(scan: AnyScan) -> str:
-    """Changes whenever a file does. Copying can keep the modification time, but not `ctime`."""
-    stats = ((path, path.stat()) for path in (*scan.files, *scan.sidecars))
-    return digest([(str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats])
+def stamp(scan: AnyScan | Listing, view: View | None = None) -> str:
+    """Changes whenever one of the scan's files does."""
+    view = view or View(scan.path)
+    return digest([(str(view.place(p)), *view.marks(p)) for p in (*scan.files, *scan.sidecars)])
 
 
-def identify(scan: AnyScan, known: Source | None) -> Source:
+def supplied_for(scan: Listed, view: View) -> dict[Path, list[Checksum]]:
+    if isinstance(scan, CubeScan):
+        return {}
+    view.fetch(checksum_lists(scan))
+    return media.supplied_checksums(scan)
+
+
+def identify(scan: Listed, view: View, known: Source | None) -> Source:
     """The scan's checksums, which are `known` if its files have not been touched since."""
-    current = stamp(scan)
-    supplied = media.supplied_checksums(scan) if isinstance(scan, media.Scan) else {}
+    current, supplied = stamp(scan, view), supplied_for(scan, view)
     paths = [*scan.files, *scan.sidecars]
     if known and known.stamp == current:
         checked = zip(paths, (*known.files, *known.sidecars), strict=True)
         if all(file.supplied == _spelt(supplied.get(path, ())) for path, file in checked):
             return known
+    view.fetch(paths)
     sums = tuple(in_parallel(lambda path: checksum(path, supplied.get(path, ())), paths))
     return Source(files=sums[: len(scan.files)], sidecars=sums[len(scan.files) :], stamp=current)
 

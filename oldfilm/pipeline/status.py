@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from itertools import chain
-from pathlib import Path
 from typing import Literal
 
 from oldfilm.errors import OldfilmError
 from oldfilm.pipeline import places
-from oldfilm.pipeline.admit import already_archived
+from oldfilm.pipeline.admit import already_archived, standstill
+from oldfilm.pipeline.next_steps import NextStep, next_steps
 from oldfilm.pipeline.places import Place
 from oldfilm.pipeline.plan import jobs, layers, steps
 from oldfilm.pipeline.process import Job
 from oldfilm.pipeline.shots import shots_of
-from oldfilm.schemas.manifest import Failure, Finding, Manifest, Record, Shot, Verdict
+from oldfilm.schemas.location import RecordedLocation
+from oldfilm.schemas.manifest import Failure, Finding, Manifest, Pause, Record, Shot, Verdict
+from oldfilm.store.files import names_in
 from oldfilm.store.lease import is_leased
 from oldfilm.store.reel import Reel
+from oldfilm.store.shelf import provenance
 
 
 class ShotStatus(Shot):
@@ -25,26 +28,34 @@ class ShotStatus(Shot):
 
 class ReelStatus(Record):
     reel: str
-    state: Literal["archived", "running", "held", "unfinished"]
-    scan: Path
-    store: Path | None
-    package: Path | None
-    report: Path | None
+    state: Literal["archived", "running", "held", "waiting", "unfinished"]
+    scan: RecordedLocation
+    store: RecordedLocation | None
+    package: RecordedLocation | None
+    report: RecordedLocation | None
     findings: list[str]
+    next_steps: list[NextStep]
     shots: list[ShotStatus]
 
 
 def status(reel: str | None = None, work: Place | None = None) -> list[ReelStatus]:
     """One reel's state, or that of every reel in the work folder."""
+    if reel:
+        return [reel_status(find_reel(reel, work))]
     folder = places.work_folder(work)
-    folders = [folder / places.reel_name(reel)] if reel else sorted(folder.glob("*/"))
-    known = [found for found in map(Reel, folders) if found.get(Manifest)]
-    if reel and not known:
-        raise OldfilmError(f"There is no reel {reel} in {folder}: check its name, and --work.")
-    return [_status(found) for found in known]
+    reels = (Reel(folder / name) for name in sorted(names_in(folder)))
+    return [reel_status(found) for found in reels if found.get(Manifest)]
 
 
-def _status(reel: Reel) -> ReelStatus:
+def find_reel(name: str, work: Place | None) -> Reel:
+    folder = places.work_folder(work)
+    reel = Reel(places.inside(folder, places.reel_name(name)))
+    if not reel.get(Manifest):
+        raise OldfilmError(f"There is no reel {name} in {folder}: check its name, and --work.")
+    return reel
+
+
+def reel_status(reel: Reel) -> ReelStatus:
     package = already_archived(reel)
     verdicts = [] if package else [reel.get(Verdict, layer) for layer in layers(reel)]
     findings = [finding for verdict in verdicts if verdict for finding in verdict.findings]
@@ -53,17 +64,21 @@ def _status(reel: Reel) -> ReelStatus:
         planned = [] if package else [jobs(reel, step) for step in steps(reel)]
     except OldfilmError as error:  # Its codebook has gone, which must not hide the other reels.
         problems.append(str(error))
+    record = provenance(package) if package else None  # Its store may have been cleared.
     shots, waiting = [], defaultdict[int, list[Job]](list)
     for job in chain.from_iterable(planned):
         waiting[job.number] += [] if job.is_done() else [job]
-    for number, shot in enumerate(shots_of(reel)):
+    for number, shot in enumerate(record.shots if record else shots_of(reel)):
         undone = waiting[number]
         reason = _reason(undone, [finding for finding in findings if finding.shot == number])
         state = (
             "failed" if reason else "pending" if undone or (problems and not planned) else "done"
         )
         shots.append(ShotStatus(shot=number, state=state, reason=reason, **dict(shot)))  # type: ignore[arg-type]
-    held = "held" if problems else "unfinished"
+    pause = None if package else reel.get(Pause)
+    waits = pause and pause.state == "waiting" and (not pause.asked or standstill(reel))
+    held = "waiting" if waits else "held" if problems else "unfinished"
+    reviewable = bool(pause and waits and pause.result)
     report = package / "data" / "report.html" if package else reel.report
     return ReelStatus(
         reel=reel.name,
@@ -72,7 +87,8 @@ def _status(reel: Reel) -> ReelStatus:
         store=reel.store if reel.length else None,
         package=package,
         report=report if report.exists() else None,
-        findings=problems,
+        findings=[pause.reason] if pause and waits else problems,
+        next_steps=[] if package else next_steps(reel, findings, reviewable=reviewable),
         shots=shots,
     )
 

@@ -21,6 +21,7 @@ from oldfilm.store.layer import FrameLost, Layer, frame_hash
 from oldfilm.store.reel import Reel
 
 SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE = "scan_cube", "unfaded_cube", "tile_distance"
+UNFADED_BAND = "unfaded_band"
 
 _STRIP_BYTES = 50_000_000
 _STRIPS = 7
@@ -98,6 +99,10 @@ class TileJob:
     def memory(self) -> int:
         return 5 * _STRIP_BYTES
 
+    def is_done(self) -> bool:
+        receipt = self.reel.get(TileReceipt, UNFADED_CUBE, self.tile)
+        return receipt is not None and receipt.fingerprint == self.fingerprint
+
     def run(self, device: str, tick: Callable[[], object]) -> None:
         reel, frame, whole = self.reel, self.tile.frame, slice(self.tile.top, self.tile.bottom)
         source, target, traces = (
@@ -135,13 +140,13 @@ def open_tile_jobs(reel: Reel) -> list[TileJob]:
         inputs = cube_hashes(reel, SCAN_CUBE, info, frame)
         fingerprint = digest(inputs, stage and stage.identity(), wanted.tolist())
         for tile in tiles(info, frame):
-            receipt = reel.get(TileReceipt, UNFADED_CUBE, tile)
-            if receipt is None or receipt.fingerprint != fingerprint:
+            bands = info.cubes.wavelengths, tuple(wanted.tolist())
+            job = TileJob(reel, tile, info.picture, stage, *bands, fingerprint)
+            if not job.is_done():
                 reel.drop(TileReceipt, UNFADED_CUBE, tile)
-                bands = info.cubes.wavelengths, tuple(wanted.tolist())
-                pending.append(TileJob(reel, tile, info.picture, stage, *bands, fingerprint))
+                pending.append(job)
     shape = reel.length, *info.picture.shape[:2]
-    cube_layer(reel.store, UNFADED_CUBE, shape, "unfaded_band", wanted)
+    cube_layer(reel.store, UNFADED_CUBE, shape, UNFADED_BAND, wanted)
     sizes = dict(zip(("frame", "y", "x"), shape, strict=True))
     Layer.require(reel.store, TILE_DISTANCE, sizes, np.dtype("u1"), {}, CHUNK_ROWS)
     return pending

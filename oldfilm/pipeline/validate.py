@@ -10,16 +10,19 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 
-from oldfilm.errors import ReelHeld
+from oldfilm.errors import ReelHeld, StoreDamaged
+from oldfilm.pipeline.admit import asked_of
 from oldfilm.pipeline.measure import measure_scan, measure_step
 from oldfilm.pipeline.process import Step
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
 from oldfilm.pipeline.shots import shots_of
-from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Receipt, Verdict
+from oldfilm.pipeline.waivers import sift
+from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Pause, Receipt, Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.schemas.suites import WHOLE_REEL, suite
 from oldfilm.store.durable import write_whole
+from oldfilm.store.files import written_locally
 from oldfilm.store.reel import Reel
 
 
@@ -79,26 +82,41 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
             failures = (reel.get(Failure, layer, p) for p in step.pieces(shots[finding.shot]))
             failure = next(filter(None, failures), None)
             findings[index] = finding.model_copy(update=failure.model_dump() if failure else {})
+    findings, waivers = sift(reel, layer, findings)
     verdict = Verdict(
-        layer=layer, pixels=reel.pixels(layer), checks=checks, findings=tuple(findings)
+        layer=layer,
+        pixels=reel.pixels(layer),
+        checks=checks,
+        findings=tuple(findings),
+        waivers=tuple(waivers),
     )
     write_whole(reel.table(layer), table.to_csv(index=False, float_format="%.6g"))
     reel.put(verdict, layer)
     if not verdict.passed:
-        write_report(reel, reel.report)
+        with written_locally(reel.report) as page:
+            write_report(reel, page)
+        lost = {n for f in findings if f.check in ("missing", "altered") for n in f.frames}
+        damaged = not lost.isdisjoint(reel.hashes(layer))
         for piece in reel.receipted(layer):
             if not redo.isdisjoint(piece.frames):
                 reel.drop(Receipt, layer, piece)
-        _hold(reel, verdict, bool(redo))
-    log.info("%s: %s passed %d checks", reel.name, layer, len(checks))
+        _hold(reel, verdict, bool(redo), StoreDamaged if damaged else ReelHeld)
+    waived = f", {len(waivers)} by waiver" if waivers else ""
+    log.info("%s: %s passed %d checks%s", reel.name, layer, len(checks), waived)
     return verdict
 
 
-def _hold(reel: Reel, verdict: Verdict, redo: bool) -> NoReturn:
+def _hold(reel: Reel, verdict: Verdict, redo: bool, kind: type[ReelHeld]) -> NoReturn:
     first, others = verdict.findings[0], len(verdict.findings) - 1
     more = f", and {others} more finding{'s' * (others > 1)}" if others else ""
-    remedy = "run it again to redo what failed" if redo else "correct the scan or the recipe"
-    raise ReelHeld(
+    remedy = (
+        "run it again to redo what failed"
+        if redo
+        else "correct the scan or the recipe, or waive the check"
+    )
+    reason = (
         f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "
         f"see {reel.report}, then {remedy}."
     )
+    reel.put(Pause(state="held", reason=reason, asked="" if redo else asked_of(reel)))
+    raise kind(reason)

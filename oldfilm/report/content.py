@@ -14,6 +14,7 @@ class Outcome(NamedTuple):
     limit: str
     worst: str
     frame: int | None
+    waived: bool
 
 
 class Problem(NamedTuple):
@@ -106,6 +107,8 @@ class Review(NamedTuple):
     problems: list[Problem]
     advice: list[str]
     commands: list[Command]
+    decisions: list[str]
+    """Waivers and the approval, with who made them."""
     facts: list[tuple[str, str]]
     checks: dict[str, list[Outcome]]
     """By layer. One that the run did not reach has none."""

@@ -1,26 +1,30 @@
-"""Writes that survive a crash or a power cut."""
+"""Writes that survive a crash or a power cut. In S3 every write does."""
 
 import os
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from oldfilm.schemas.location import Location
+from oldfilm.store.files import replacing
 
-def sync(paths: Iterable[Path]) -> None:
+
+def sync(paths: Iterable[Location]) -> None:
     """Force files, or a folder's list of names, out to the disk."""
     for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        if isinstance(path, Path):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Location, text: str) -> None:
     """A reader finds the old text or the new, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{uuid.uuid4().hex}.part")
-    part.write_text(text, encoding="utf-8")
-    sync([part])
-    part.replace(path)
+    if not isinstance(path, Path):
+        path.fs.pipe_file(path.path, text.encode())
+        return
+    with replacing(path) as part:
+        part.write_text(text, encoding="utf-8")
+        sync([part])
     sync([path.parent])

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec, TransposeCodec
+from zarr.storage import FsspecStore
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
+from oldfilm.schemas.location import Location
 from oldfilm.store.durable import sync
 
 FORMAT_VERSION = 1
@@ -29,19 +31,25 @@ def frame_hash(frame: np.ndarray) -> str:
     return hashlib.sha256(np.ascontiguousarray(frame).data).hexdigest()
 
 
+def zarr_store(place: Location) -> Path | FsspecStore:
+    if isinstance(place, Path):
+        return place
+    return FsspecStore.from_url(str(place), dict(place.storage_options))
+
+
 class Layer:
     """One array, with no chunk past one frame: tasks that share a chunk overwrite each other."""
 
-    def __init__(self, store: Path, name: str) -> None:
+    def __init__(self, store: Location, name: str) -> None:
         self.store, self.name = store, name
         # By default Zarr skips a chunk of zeros, and a black frame would look like a lost one.
-        self.array = zarr.open_array(store / name, mode="r+").with_config(
-            {"write_empty_chunks": True}
-        )
+        self.array = zarr.open_array(
+            zarr_store(store / name), mode="r+", zarr_format=3
+        ).with_config({"write_empty_chunks": True})
 
     @classmethod
     def for_pictures(
-        cls, store: Path, name: str, length: int, picture: Picture, channel: str = "channel"
+        cls, store: Location, name: str, length: int, picture: Picture, channel: str = "channel"
     ) -> "Layer":
         """The layer `(frame, y, x, channel)`, created if it is not there."""
         attributes = asdict(picture) | {"rectangle": [0, 0, picture.width, picture.height]}
@@ -49,7 +57,7 @@ class Layer:
         return cls.require(store, name, shape, picture.dtype, attributes)
 
     @classmethod
-    def for_traces(cls, store: Path, name: str, length: int, picture: Picture) -> "Layer":
+    def for_traces(cls, store: Location, name: str, length: int, picture: Picture) -> "Layer":
         """The 8-bit layer `(frame, y, x)`, created if it is not there."""
         shape = {"frame": length, "y": picture.height, "x": picture.width}
         return cls.require(store, name, shape, np.dtype("u1"), {})
@@ -57,7 +65,7 @@ class Layer:
     @classmethod
     def require(
         cls,
-        store: Path,
+        store: Location,
         name: str,
         shape: dict[str, int],
         dtype: np.dtype,
@@ -68,7 +76,7 @@ class Layer:
         sizes = tuple(shape.values())
         if (store / name / "zarr.json").exists() and cls(store, name).array.shape[1:] == sizes[1:]:
             return cls(store, name)
-        group = zarr.open_group(store, mode="a", use_consolidated=False)
+        group = zarr.open_group(zarr_store(store), mode="a", use_consolidated=False)
         group.attrs["oldfilm_format_version"] = FORMAT_VERSION
         # Noisy floats do not compress.
         packing = (
@@ -99,7 +107,7 @@ class Layer:
     def __len__(self) -> int:
         return self.array.shape[0]
 
-    def _chunks(self, number: int, rows: slice) -> list[Path]:
+    def _chunks(self, number: int, rows: slice) -> list[Location]:
         height, rest = self.array.chunks[1], (0,) * (self.array.ndim - 2)
         top, bottom, _ = rows.indices(self.array.shape[1])
         strips = range(top // height, (bottom - 1) // height + 1)
@@ -112,6 +120,10 @@ class Layer:
                 chunk.stat()  # Zarr reads an absent chunk as zeros.
             return np.ascontiguousarray(self.array[number : number + 1, rows])[0]
         except (OSError, ValueError, RuntimeError) as error:
+            # An outage of S3 loses nothing, and must not have finished shots redone.
+            refused = isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
+            if refused and not isinstance(self.store, Path):
+                raise
             raise FrameLost(
                 f"Frame {number} of {self.store / self.name} is missing or damaged: "
                 "run the reel again to remake it."
@@ -147,7 +159,7 @@ class Layer:
         sync([*chunks, folder / "zarr.json", folder, self.store])
 
 
-def index(store: Path) -> None:
+def index(store: Location) -> None:
     """List the arrays for xarray, which warns without it. oldfilm itself never reads the list."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        zarr.consolidate_metadata(store)
+        zarr.consolidate_metadata(zarr_store(store))

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oldfilm.errors import OldfilmError
+from oldfilm.errors import Busy, OldfilmError
+from oldfilm.schemas.location import Location
+from oldfilm.store import s3_lease
 from oldfilm.store.durable import write_whole
 
 _LOCK, _TOKEN = "lease.lock", "lease.token"
@@ -18,16 +20,23 @@ _LOCK, _TOKEN = "lease.lock", "lease.token"
 class Lease:
     """The right to write in a folder. It can be handed to workers in other processes."""
 
-    folder: Path
+    folder: Location
     token: str
 
+    def holds(self) -> bool:
+        """Whether the run that took this lease is alive and still has it."""
+        if isinstance(self.folder, Path):
+            return is_leased(self.folder) and (self.folder / _TOKEN).read_text() == self.token
+        return s3_lease.owner(self.folder) == self.token
+
     def check(self) -> None:
-        """Raise unless the run that took this lease is alive and still holds it."""
-        if not is_leased(self.folder) or (self.folder / _TOKEN).read_text() != self.token:
+        if not self.holds():
             raise OldfilmError(f"The run that worked in {self.folder} has ended: run it again.")
 
 
-def is_leased(folder: Path) -> bool:
+def is_leased(folder: Location) -> bool:
+    if not isinstance(folder, Path):
+        return s3_lease.owner(folder) is not None
     try:
         if (folder / _LOCK).exists():
             with FileLock(folder / _LOCK, blocking=False):
@@ -38,7 +47,14 @@ def is_leased(folder: Path) -> bool:
 
 
 @contextmanager
-def take_lease(folder: Path) -> Iterator[Lease]:
+def take_lease(folder: Location) -> Iterator[Lease]:
+    """Raises Busy if another run has it."""
+    with _locked(folder) if isinstance(folder, Path) else s3_lease.held(folder) as token:
+        yield Lease(folder, token)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[str]:
     """The system frees the lock when its owner dies, however that happens."""
     folder.mkdir(parents=True, exist_ok=True)
     # The wait outlasts the instant for which an orphan's `check` holds the lock.
@@ -46,10 +62,10 @@ def take_lease(folder: Path) -> Iterator[Lease]:
     try:
         lock.acquire()
     except Timeout:
-        raise OldfilmError(f"Another run is working in {folder}: wait for it to end.") from None
+        raise Busy(f"Another run is working in {folder}: wait for it to end.") from None
     try:
-        lease = Lease(folder, uuid.uuid4().hex)
-        write_whole(folder / _TOKEN, lease.token)
-        yield lease
+        token = uuid.uuid4().hex
+        write_whole(folder / _TOKEN, token)
+        yield token
     finally:
         lock.release()

@@ -1,6 +1,5 @@
 """Where everything of one reel lies in the work folder."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -8,12 +7,15 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.threads import in_parallel
+from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import (
     SCAN,
     Cuts,
     Delivery,
     Failure,
     Manifest,
+    Pause,
     Receipt,
     Shot,
     Source,
@@ -23,12 +25,13 @@ from oldfilm.schemas.manifest import (
     digest,
 )
 from oldfilm.store.durable import sync, write_whole
+from oldfilm.store.files import REQUESTS, discard, names_in, remove
 from oldfilm.store.lease import Lease
 
 R = TypeVar("R", bound=BaseModel)
 
 
-def read_record(path: Path, kind: type[R]) -> R:
+def read_record(path: Location, kind: type[R]) -> R:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -41,7 +44,7 @@ def read_record(path: Path, kind: type[R]) -> R:
 class Reel:
     """A small handle that tasks pass around. Without a lease it can only be read."""
 
-    folder: Path
+    folder: Location
     lease: Lease | None = None
 
     @property
@@ -49,22 +52,27 @@ class Reel:
         return self.folder.name
 
     @property
-    def store(self) -> Path:
+    def store(self) -> Location:
         return self.folder / "reel.zarr"
 
     @property
-    def sound(self) -> Path:
+    def sound(self) -> Location:
         return self.folder / "carried" / "sound.mka"
 
     @property
-    def sidecars(self) -> Path:
+    def sidecars(self) -> Location:
         return self.folder / "carried" / "sidecars"
 
     @property
-    def report(self) -> Path:
+    def report(self) -> Location:
         return self.folder / "report.html"
 
-    def table(self, layer: str) -> Path:
+    @property
+    def parcels(self) -> Location:
+        """The files that the recipe names, for workers on other machines."""
+        return self.folder / "parcels"
+
+    def table(self, layer: str) -> Location:
         return self.folder / "checks" / f"{layer}.csv"
 
     def check_lease(self) -> None:
@@ -74,7 +82,7 @@ class Reel:
 
     def _path(
         self, kind: type[BaseModel], layer: str = "", part: Shot | Tile | None = None
-    ) -> Path:
+    ) -> Location:
         if part:
             return self.folder / "receipts" / layer / f"{part.key}.{_NAMES[kind]}"
         if layer:
@@ -83,8 +91,10 @@ class Reel:
 
     def get(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R | None:
         """The reel's, a layer's or a shot's record of this kind, if there is one."""
-        path = self._path(kind, layer, part)
-        return read_record(path, kind) if path.exists() else None
+        try:
+            return self.need(kind, layer, part)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def need(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R:
         return read_record(self._path(kind, layer, part), kind)
@@ -94,19 +104,21 @@ class Reel:
         write_whole(self._path(type(record), layer, part), record.model_dump_json())
 
     def drop(self, kind: type[BaseModel], layer: str = "", part: Shot | Tile | None = None) -> None:
-        self.check_lease()
         if (path := self._path(kind, layer, part)).exists():
-            path.unlink()
+            self.check_lease()
+            discard(path)
             sync([path.parent])
 
     def receipted(self, layer: str) -> list[Shot]:
         """The ranges of a layer that have a receipt, in order. They never overlap."""
-        paths = (self.folder / "receipts" / layer).glob(f"*.{_NAMES[Receipt]}")
-        ranges = sorted(tuple(map(int, path.name.split(".")[0].split("-"))) for path in paths)
+        names = names_in(self.folder / "receipts" / layer)
+        stems = (name.split(".")[0] for name in names if name.endswith(f".{_NAMES[Receipt]}"))
+        ranges = sorted(tuple(map(int, stem.split("-"))) for stem in stems if stem)
         return [Shot(start=start, stop=stop) for start, stop in ranges]
 
     def receipts(self, layer: str) -> list[Receipt]:
-        return [self.need(Receipt, layer, shot) for shot in self.receipted(layer)]
+        shots, threads = self.receipted(layer), 0 if isinstance(self.folder, Path) else REQUESTS
+        return list(in_parallel(lambda shot: self.need(Receipt, layer, shot), shots, threads))
 
     def hashes(self, layer: str) -> dict[int, str]:
         """The hash of each frame that a receipt vouches for."""
@@ -122,21 +134,32 @@ class Reel:
         """The count of frames, or 0 before ingest has finished."""
         return sum(len(shot.frames) for shot in self.receipted(SCAN))
 
-    def forget_scan(self) -> None:
-        """Remove all that came from one scan, receipts first, to make way for another."""
+    @property
+    def is_cleared(self) -> bool:
+        return set(_BULK).isdisjoint(names_in(self.folder))
+
+    def clear(self) -> None:
+        """Remove the pixels and all that describes them, receipts first. Its memory stays."""
         self.check_lease()
-        for name in ("receipts", "checks", "carried", self.store.name):
-            if (self.folder / name).exists():
-                shutil.rmtree(self.folder / name)
-        self.report.unlink(missing_ok=True)
+        # The scan's receipt goes before all, so that a clearing cut short ends in a new ingest.
+        for name in (f"receipts/{SCAN}", *_BULK):
+            remove(self.folder / name)
+        discard(self.report)
+
+    def forget_scan(self) -> None:
+        """Remove all that came from one scan, to make way for another."""
+        self.clear()
         self.drop(Cuts)
         self.drop(Delivery)
 
+
+_BULK = "receipts", "checks", "carried", "parcels", "reel.zarr"
 
 _NAMES: dict[type[BaseModel], str] = {
     Manifest: "manifest.json",
     Source: "source.json",
     Cuts: "cuts.json",
+    Pause: "pause.json",
     Delivery: "delivery.json",
     Verdict: "verdict.json",
     Receipt: "receipt.json",

@@ -8,7 +8,7 @@ from oldfilm.cli import main
 from reels import read
 
 COMMANDS = ["demo", "run", "inspect", "shots", "restore", "status", "verify", "degrade", "train"]
-COMMANDS += ["codebook", "unfade", "evaluate"]
+COMMANDS += ["codebook", "unfade", "evaluate", "nightly", "rerun", "approve", "serve"]
 
 
 @pytest.fixture
@@ -70,7 +70,8 @@ def test_a_bad_scan_gets_one_sentence(oldfilm, tmp_path, command, content):
     [
         (["--archive", "file/archive"], "cannot be written"),
         (["--archive", "a", "--work", "file"], "cannot be written"),
-        (["--archive", "s3://bucket"], "is a URL"),
+        (["--archive", "gs://bucket"], "is a URL"),
+        (["--archive", "s3://key:secret@bucket"], "is not of the form"),
         (["--archive", "a", "--work", "a"], "inside"),
         (["--archive", "a", "--name", "../up"], "cannot name a reel"),
         (["--archive", "a", "--work", ".", "--name", "mine"], "not oldfilm's"),

@@ -32,12 +32,12 @@ def run(scan, folder):
     return start("run", scan, "--archive", folder / "archive", "--work", folder / "work")
 
 
-def last_run():
+def last_run(column="state_type"):
     """The newest flow run's state, and its tasks' states, from the server's own database."""
     with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"))) as database:
         newest = "select id, state_type from flow_run order by created desc"
         run_id, state = database.execute(newest).fetchone()
-        tasks = "select name, state_type from task_run where flow_run_id = ?"
+        tasks = f"select name, {column} from task_run where flow_run_id = ?"
         return state, dict(database.execute(tasks, [run_id]))
 
 
@@ -95,7 +95,7 @@ def first_frame_written(folder):
     return any((folder / "work" / "long" / "reel.zarr" / "restored").glob("c.*"))
 
 
-def test_a_killed_worker_fails_only_its_own_shot(long_scan, tmp_path):
+def test_the_shot_of_a_killed_worker_is_tried_again(long_scan, tmp_path):
     process = run(long_scan, tmp_path)
     layer = tmp_path / "work" / "long" / "reel.zarr" / "restored"
     wait_for(lambda: first_frame_written(tmp_path))
@@ -104,11 +104,8 @@ def test_a_killed_worker_fails_only_its_own_shot(long_scan, tmp_path):
     ]
     assert len(list(layer.glob("c.*"))) < 60
     workers[0].kill()
-    assert finish(process)[0] == 1
-    [state] = oldfilm.status("long", tmp_path / "work")
-    assert sorted(shot.state for shot in state.shots) == ["done", "done", "failed"]
-    assert "worker was killed" in state.findings[0]
-    assert sorted(shot_tasks(last_run()[1]).values()) == ["COMPLETED", "COMPLETED", "CRASHED"]
+    assert finish(process)[0] == 0
+    assert sorted(shot_tasks(last_run("run_count")[1]).values()) == [1, 1, 2]
 
 
 def test_a_killed_run_listens_only_on_loopback_and_leaves_no_process(long_scan, tmp_path):

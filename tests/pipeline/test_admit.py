@@ -1,29 +1,12 @@
 """What a reel remembers, and scans and archives that change between runs."""
 
 import os
-import wave
 
-import cv2
-import numpy as np
 import pytest
 
 import oldfilm
 from oldfilm import OldfilmError, ReelHeld, media
-from reels import drive, make_scan, order, read, shot
-
-
-def add_frames(folder, numbers):
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in numbers:
-        cv2.imwrite(str(folder / f"{number}.png"), np.uint8(shot(0)[number].clip(0, 1) * 255))
-    return folder
-
-
-def add_sound(path, seconds):
-    with wave.open(str(path), "w") as sound:
-        sound.setparams((1, 2, 8000, 0, "NONE", ""))
-        sound.writeframes(bytes(range(200)) * 80 * seconds)
-    return path
+from reels import add_frames, add_sound, drive, make_scan, order, read, shot
 
 
 @pytest.fixture

@@ -1,0 +1,112 @@
+"""Every settled reel in a hot folder."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated
+
+from prefect import flow
+from prefect.runtime import flow_run
+from pydantic import Field
+
+from oldfilm.errors import Busy, NightFailed
+from oldfilm.flows.journey import deadline_of, outcome_of, package_of, recipe_of
+from oldfilm.flows.reel import reel_flow
+from oldfilm.pipeline.admit import admitted, already_archived, standstill
+from oldfilm.pipeline.inbox import SETTLE_SECONDS, Inbox
+from oldfilm.pipeline.order import Order
+from oldfilm.pipeline.retention import retire
+from oldfilm.schemas.forms import Gpu, Optional, PlaceText, RecipeGiven
+from oldfilm.schemas.night import Night, Outcome
+from oldfilm.tasks.notices import announce_reel, summarise
+
+
+def _run_name() -> str:
+    return f"night of {flow_run.scheduled_start_time.astimezone():%Y-%m-%d %H:%M}"
+
+
+@flow(name="nightly", flow_run_name=_run_name, persist_result=False)
+def nightly_flow(
+    inbox: PlaceText,
+    archive: PlaceText,
+    work: PlaceText | Optional = None,
+    settle: Annotated[float, Field(ge=0)] = SETTLE_SECONDS,
+    recipe: RecipeGiven = None,
+    marker: str | Optional = None,
+    require_checksums: bool = False,
+    deadline: str | Optional = None,
+    keep_days: Annotated[float, Field(ge=0, le=100_000)] | Optional = None,
+    review: bool = False,
+    scheduler: str | Optional = None,
+    gpu: Gpu = "auto",
+) -> Night:
+    """Take every settled reel of a hot folder to the archive. One's failure stops no other.
+
+    Args:
+        inbox: The folder that scans arrive in: a whole path, or s3://.
+        archive: Where packages are published: a whole path, or s3://.
+        work: Where each reel's store is kept between runs, if not in the usual folder.
+        settle: The seconds for which a reel's files must have lain unchanged.
+        recipe: Settings for reels that are new. REEL.yaml beside a reel overrides them.
+        marker: Wait for a file with this ending beside each reel: done, for REEL.done.
+        require_checksums: Wait until a checksum list names all of a reel's picture files.
+        deadline: When to start no more shots: a time such as 06:30, or a length such as 8h.
+        keep_days: Clear a work store this long after its reel was archived. If empty, never.
+        review: Have each reel wait for approval before it is published.
+        scheduler: An existing Dask scheduler, such as tcp://dask:8786.
+        gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
+    """
+    end, cleared = deadline_of(deadline), list[str]()
+    box = Inbox(inbox, archive, work, settle, recipe_of(recipe), marker, require_checksums, review)
+    run = partial(reel_flow, scheduler=scheduler, gpu=gpu, deadline=end and end.isoformat())
+    tidy = partial(_tidy, box, keep_days, end, cleared)
+    survey = box.survey()
+    for outcome in survey.outcomes:
+        if outcome.state == "failed":
+            announce_reel(outcome)
+    outcomes = list(map(tidy, survey.outcomes))  # First, as it makes room for the others.
+    outcomes += (tidy(_take(order, run, end)) for order in survey.orders)
+    outcomes.sort(key=lambda outcome: outcome.reel)
+    summarise(night := Night(reels=outcomes, strays=survey.strays, cleared=cleared))  # type: ignore[arg-type]
+    if night.troubled:
+        raise NightFailed(night)
+    return night
+
+
+def _is_past(end: datetime | None) -> bool:
+    return end is not None and datetime.now(UTC) >= end
+
+
+def _take(order: Order, run: Callable, end: datetime | None) -> Outcome:
+    """A reel gets a run of its own only if there is something to do for it."""
+    name = order.name or ""
+    if _is_past(end):
+        return Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
+    try:
+        with admitted(order, ahead=True) as reel:
+            if package := already_archived(reel):
+                return Outcome(reel=name, state="archived", detail=str(package), earlier=True)
+            if pause := standstill(reel):
+                return Outcome(reel=name, state=pause.state, detail=pause.reason)
+    except Exception as error:
+        announce_reel(outcome := outcome_of(name, error))
+        return outcome
+    try:
+        package = package_of(run(order.scan, order.archive, order.work, name, return_state=True))
+    except Exception as error:
+        return outcome_of(name, error)
+    return Outcome(reel=name, state="archived", detail=str(package))
+
+
+def _tidy(
+    inbox: Inbox, days: float | None, end: datetime | None, cleared: list[str], outcome: Outcome
+) -> Outcome:
+    try:
+        due = days is not None and outcome.state == "archived" and not _is_past(end)
+        if due and retire(inbox.reel(outcome.reel), days or 0):
+            cleared.append(outcome.reel)
+    except Busy:
+        pass
+    except Exception as error:
+        announce_reel(outcome := outcome_of(outcome.reel, error))
+    return outcome

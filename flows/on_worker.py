@@ -1,0 +1,79 @@
+"""What runs on a Dask worker. It needs the store, and nothing of Prefect."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from distributed import get_worker
+
+from oldfilm.errors import OldfilmError, is_s3_fault, sentence
+from oldfilm.pipeline.hardware import Seat, cores
+from oldfilm.pipeline.parcels import Consignment
+from oldfilm.pipeline.process import Work
+from oldfilm.store.lease import Lease
+
+GPU = "GPU"
+"""The Dask resource."""
+
+_lock = threading.Lock()
+_gpus_in_use: set[int] = set()
+
+
+def run_local(job: Work, seats: list[Seat], topic: str) -> str:
+    """This machine's workers are numbered from 0, and each takes the seat of its number."""
+    return _run(job, seats[int(get_worker().name) % len(seats)], topic)
+
+
+def run_consigned(consignment: Consignment, gpu: str, topic: str) -> str:
+    """On a cluster's worker. `gpu` is off, auto or require."""
+    worker, job = get_worker(), consignment.unpack()
+    with _device(gpu) as device:
+        seat = Seat(device, max(cores() // worker.state.nthreads, 1), job.uses_torch)
+        return f"worker {worker.name}, {_run(job, seat, topic)}"
+
+
+def can_write(lease: Lease) -> bool:
+    """Whether this worker sees the work folder that the flow does."""
+    try:
+        return lease.holds()
+    except Exception:
+        return False
+
+
+def _run(job: Work, seat: Seat, topic: str) -> str:
+    worker = get_worker()
+    try:
+        if job.is_done():  # By a worker that was cut off before it could say so.
+            return "an earlier try"
+        with seat.taken() as device:
+            job.run(device, lambda: worker.log_event(topic, 1))
+    except Exception as error:
+        if is_s3_fault(error):  # These carry the signed request, which must go no further.
+            raise ConnectionError(sentence(error)) from None
+        raise
+    return device
+
+
+@contextmanager
+def _device(gpu: str) -> Iterator[str]:
+    """A worker that declares several GPUs gives each job one of its own."""
+    if gpu == "off":
+        yield "cpu"
+        return
+    import torch
+
+    if not torch.cuda.is_available():
+        if gpu == "require":
+            raise OldfilmError(
+                f"Worker {get_worker().name} declares a GPU, but torch finds none there: "
+                "mend its driver or its torch, or start it without the resource."
+            )
+        yield "cpu"
+        return
+    with _lock:
+        _gpus_in_use.add(index := next(n for n in count() if n not in _gpus_in_use))
+    try:
+        yield f"cuda:{index % torch.cuda.device_count()}"
+    finally:
+        _gpus_in_use.remove(index)

@@ -1,0 +1,60 @@
+"""Taking on a reel that has stopped: a restorer's rerun, and a reviewer's approval."""
+
+from prefect import State, flow
+
+from oldfilm.flows.journey import journey, recipe_of
+from oldfilm.flows.workers import Workers
+from oldfilm.pipeline.rerun import Rerun, approving
+from oldfilm.schemas.forms import Gpu, Optional, PlaceText, QualityCheck, RecipeGiven, ShotsText
+from oldfilm.schemas.location import Location
+
+
+@flow(name="rerun", flow_run_name="{reel}: rerun", persist_result=False)
+def rerun_flow(
+    reel: str,
+    work: PlaceText | Optional = None,
+    shots: ShotsText | Optional = None,
+    keep: bool = False,
+    waive: list[QualityCheck] | Optional = None,
+    reason: str | Optional = None,
+    by: str | Optional = None,
+    recipe: RecipeGiven = None,
+    review: bool = False,
+    scheduler: str | Optional = None,
+    gpu: Gpu = "auto",
+) -> Location | State:
+    """Redo a reel's failed shots, or chosen ones, and go on to the archive.
+
+    Args:
+        reel: The reel's name.
+        work: Where its store is kept, if not in the usual folder.
+        shots: Numbers such as 3,7-9, or all. If empty, the shots that failed.
+        keep: Keep those shots as they were scanned.
+        waive: Quality checks whose present failures are accepted.
+        reason: Why they are. The package records it.
+        by: Who decides so, for the record.
+        recipe: Mode, codebook and key frames go to those shots, and the rest to the reel.
+        review: Wait for approval before publishing.
+        scheduler: An existing Dask scheduler, such as tcp://dask:8786.
+        gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
+    """
+    given = recipe_of(recipe), keep, waive or (), reason or "", by, review or None
+    return journey(reel, Rerun(reel, work, shots, *given).order, Workers(scheduler, gpu))
+
+
+@flow(name="approve", flow_run_name="{reel}: approve", persist_result=False)
+def approve_flow(
+    reel: str,
+    work: PlaceText | Optional = None,
+    by: str | Optional = None,
+    note: str | Optional = None,
+) -> Location | State:
+    """Publish a reel that waits for review.
+
+    Args:
+        reel: The reel's name.
+        work: Where its store is kept, if not in the usual folder.
+        by: Who approves it, for the record.
+        note: Anything else for the record.
+    """
+    return journey(reel, lambda: approving(reel, work, by, note or ""), Workers())

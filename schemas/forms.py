@@ -1,0 +1,90 @@
+"""The fields of the flows' forms in the Prefect UI."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
+
+# The server checks this, and a call from Python need not meet it. A worker's own folder is
+# temporary, so a path must be whole, and an S3 address must have no credentials in it.
+_WHOLE_PLACE = {"pattern": r"^([/~].*|s3://[\w.-]+(/.*)?)$"}
+
+Optional = SkipJsonSchema[None]
+"""None, which the form shows as an empty field and not as a second kind of value."""
+PlaceText = Annotated[str, Field(json_schema_extra={**_WHOLE_PLACE})]
+ShotsText = Annotated[str, Field(pattern=r"^(all|[0-9, -]*)$")]
+Gpu = Literal["auto", "require", "off"]
+QualityCheck = Literal[
+    "defect_area", "change", "added_flicker", "misfit", "sound_overrun", "least_contrast"
+]
+
+
+class _Form(BaseModel):
+    """A form submits every field, so here each is empty until it is filled in."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value not in ("", None, [], ())}
+
+
+def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
+    fields: dict[str, Any] = {}
+    for position, (name, field) in enumerate(settings.model_fields.items()):
+        kind = Annotated[field.annotation, *field.metadata, Field()]  # type: ignore[name-defined]
+        kind, default = kinds.get(name, kind), field.default
+        usual = f" By default {default}." if isinstance(default, str | int | float) else ""
+        described = Field(
+            ... if field.is_required() else None,
+            description=(field.description or getattr(field.annotation, "__doc__", "")) + usual,
+            json_schema_extra={"position": position},
+        )
+        fields[name] = kind if field.is_required() else kind | Optional, described
+    return create_model(f"{settings.__name__}Form", __base__=_Form, __doc__=about, **fields)
+
+
+_UNCHANGED = "A field that is left empty keeps the value that the reel last had."
+_FILES = {"codebook": str, "key_frames": list[str]}
+_NO_YES = Literal["no", "yes"]
+"""A switch cannot be left empty."""
+
+CubesForm = _form_of(CubeSettings, "Cubes are calibrated, cropped and binned so.", crop=list[int])
+RecipeForm = _form_of(
+    Recipe,
+    _UNCHANGED,
+    **_FILES,
+    picture=str,
+    allow_gaps=_NO_YES,
+    deliverables=list[Literal["prores", "dpx", "tiff", "off"]],
+    cubes=CubesForm,
+    shots=list[_form_of(ShotSettings, "Other settings for a range of frames.", **_FILES)],  # type: ignore[misc]
+    limits=_form_of(Limits, _UNCHANGED),
+)
+RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | Optional
+"""The UI gives a form, and Python a recipe."""
+CubesGiven = CubesForm | SkipJsonSchema[InstanceOf[CubeSettings]] | Optional
+
+
+def filled_in(form: BaseModel | None) -> dict[str, Any]:
+    """The settings that were given."""
+    if isinstance(form, _Form):
+        return form.model_dump(exclude_none=True)
+    return form.model_dump(exclude_unset=True) if form else {}
+
+
+def as_form(recipe: Recipe) -> dict[str, Any]:
+    """What a recipe states, as the form would submit it."""
+    stated = recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    if "allow_gaps" in stated:
+        stated["allow_gaps"] = "yes" if recipe.allow_gaps else "no"
+    if isinstance(recipe.picture, tuple):
+        stated["picture"] = ", ".join(map(str, recipe.picture))
+    for shot in stated.get("shots", ()):
+        shot |= {"key_frames": ["off"]} if shot.get("key_frames") == [] else {}
+    return stated

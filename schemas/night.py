@@ -1,0 +1,60 @@
+"""What a nightly run is told, and what it reports."""
+
+import re
+from collections import Counter
+from datetime import datetime, time, timedelta
+from typing import Literal
+
+from oldfilm.errors import OldfilmError
+from oldfilm.schemas.manifest import Record
+
+State = Literal["archived", "held", "failed", "waiting"]
+
+
+def read_deadline(text: str, start: datetime) -> datetime:
+    """`06:30` is the next such time here, `8h` or `90m` is that long, or else a date and time."""
+    start, typed = start.astimezone(), text.strip()
+    try:
+        if length := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([hms])", typed.lower()):
+            return start + timedelta(seconds=float(length[1]) * 60 ** "smh".index(length[2]))
+        if clock := re.fullmatch(r"([0-9]{1,2}):([0-9]{2})", typed):
+            today = datetime.combine(start.date(), time(int(clock[1]), int(clock[2])))
+            return (today + timedelta(days=today.astimezone() <= start)).astimezone()
+        if re.match(r"[0-9]{4}-[0-9-]{5}[T ]", typed):
+            return datetime.fromisoformat(typed).astimezone()
+    except ValueError:
+        pass
+    raise OldfilmError(f"'{text}' is not a deadline: give a time like 06:30, or a length like 8h.")
+
+
+class Outcome(Record):
+    reel: str
+    state: State
+    detail: str
+    """The package, or why there is none."""
+    earlier: bool = False
+    """Whether it was archived before this night."""
+
+
+class Night(Record):
+    """How a nightly run left each reel of its inbox."""
+
+    reels: tuple[Outcome, ...]
+    strays: tuple[str, ...] = ()
+    """Sound files that belong to no reel, and so are in no package."""
+    cleared: tuple[str, ...] = ()
+    """The reels whose work stores were cleared."""
+
+    @property
+    def news(self) -> list[Outcome]:
+        return [outcome for outcome in self.reels if not outcome.earlier]
+
+    @property
+    def troubled(self) -> bool:
+        return any(outcome.state in ("held", "failed") for outcome in self.reels)
+
+    def __str__(self) -> str:
+        counts = Counter(outcome.state for outcome in self.news)
+        states: tuple[State, ...] = "archived", "held", "failed", "waiting"
+        parts = [f"{counts[state]} {state}" for state in states]
+        return ", ".join([*parts, f"{len(self.reels) - len(self.news)} archived before"])
