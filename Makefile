@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-services test-extra lint bench
 
 install: .venv/.installed
 
@@ -16,6 +16,26 @@ demo: install
 test: install
 	$(BIN)/pytest -q
 
+test-services: install .servers/.installed
+	OLDFILM_SERVERS=$(CURDIR)/.servers $(BIN)/pytest -q tests/services/test_*.py
+
+.servers/.installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.servers --override-channels \
+		--channel conda-forge seaweedfs=4.18 postgresql
+	touch $@
+
+# torchvision needs another torch than the one that the rest is tested with.
+test-extra: .venv-extra/.installed
+	.venv-extra/bin/pytest -q tests/extra
+
+.venv-extra/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-extra
+	grep -v '^torch==' constraints.txt > .venv-extra/constraints.txt
+	.venv-extra/bin/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1
+	.venv-extra/bin/pip install --quiet --no-compile --constraint .venv-extra/constraints.txt \
+		--editable '.[torchvision,brisque]' pytest
+	touch $@
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,3 +45,4 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/restore.py
 	$(BIN)/python benchmarks/unfade.py
+	$(BIN)/python benchmarks/orchestration.py

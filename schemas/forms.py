@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf, create_model, mod
 from pydantic.json_schema import SkipJsonSchema
 
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
+from oldfilm.schemas.scan import Rate
 
 # The server checks this, and a call from Python need not meet it. A worker's own folder is
 # temporary, so a path must be whole, and an S3 address must have no credentials in it.
@@ -34,12 +35,16 @@ class _Form(BaseModel):
         return {name: value for name, value in given.items() if value not in ("", None, [], ())}
 
 
+def _text_like(pattern: str) -> Any:
+    return Annotated[str, Field(json_schema_extra={"pattern": f"^({pattern})?$"})]
+
+
 def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
     fields: dict[str, Any] = {}
     for position, (name, field) in enumerate(settings.model_fields.items()):
         kind = Annotated[field.annotation, *field.metadata, Field()]  # type: ignore[name-defined]
         kind, default = kinds.get(name, kind), field.default
-        usual = f" By default {default}." if isinstance(default, str | int | float) else ""
+        usual = f" By default {default}." if type(default) in (str, int, float) else ""
         described = Field(
             ... if field.is_required() else None,
             description=(field.description or getattr(field.annotation, "__doc__", "")) + usual,
@@ -50,16 +55,20 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
 
 
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
-_FILES = {"codebook": str, "key_frames": list[str]}
+_File = _text_like("[/~].*")
+_FileOrOff = _text_like("[/~].*|off")
+_FILES = {"codebook": _FileOrOff, "key_frames": list[_FileOrOff]}  # type: ignore[valid-type]
 _NO_YES = Literal["no", "yes"]
 """A switch cannot be left empty."""
 
-CubesForm = _form_of(CubeSettings, "Cubes are calibrated, cropped and binned so.", crop=list[int])
+CubesForm = _form_of(CubeSettings, _UNCHANGED, white=_File, dark=_File, crop=list[int])
 RecipeForm = _form_of(
     Recipe,
     _UNCHANGED,
     **_FILES,
-    picture=str,
+    fps=Rate,
+    weights=_File,
+    picture=_text_like("auto|whole|[0-9]+([, ]+[0-9]+){3}"),
     allow_gaps=_NO_YES,
     deliverables=list[Literal["prores", "dpx", "tiff", "off"]],
     cubes=CubesForm,

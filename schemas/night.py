@@ -41,7 +41,7 @@ class Night(Record):
 
     reels: tuple[Outcome, ...]
     strays: tuple[str, ...] = ()
-    """Sound files that belong to no reel, and so are in no package."""
+    """Sound files and recipes that belong to no reel."""
     cleared: tuple[str, ...] = ()
     """The reels whose work stores were cleared."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from oldfilm import media
 from oldfilm.errors import OldfilmError, ScanError, sentence
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.listing import Listing, entries, list_reel, one_look
+from oldfilm.media.listing import Listing, entries, list_reel, one_look, suffix_of
 from oldfilm.media.numbering import folded
 from oldfilm.pipeline import places
 from oldfilm.pipeline.admit import already_archived
@@ -25,6 +25,8 @@ from oldfilm.store.mirror import View, viewing
 from oldfilm.store.reel import Reel
 
 SETTLE_SECONDS = 600
+
+_RECIPE = "yaml", "yml"
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,12 @@ class Inbox:
                 name: self._sight(view, view.path / name, path, around)
                 for name, path in found.reels.items()
             }
-            strays = [str(view.place(path)) for path in found.strays]
+            beside = (
+                f for n in {(view.path / n).parent for n in found.reels} for f in entries(n)[0]
+            )
+            recipes = {view.place(file) for file in beside if suffix_of(file)[1:] in _RECIPE}
+            unused = recipes - {sighting.recipe for sighting in sightings.values()}
+            strays = sorted(map(str, [*map(view.place, found.strays), *unused]))
             on_disks = all(isinstance(p, Path) for p in (self._work, places.where(self.archive)))
             judged = list(in_parallel(self._judge, sightings.values(), 0 if on_disks else REQUESTS))
             results = [
@@ -98,7 +105,7 @@ class Inbox:
 
     def _sight(self, view: View, place: Path, path: Path, around: "_Neighbours") -> _Sighting:
         name = "--".join(place.relative_to(view.path).parts)
-        recipes = [file for ending in ("yaml", "yml") if (file := around.beside(place, ending))]
+        recipes = [file for ending in _RECIPE if (file := around.beside(place, ending))]
         try:
             listing: Listing | ScanError = list_reel(path, allow_gaps=True)
         except ScanError as error:
@@ -113,8 +120,11 @@ class Inbox:
         else:
             if reason := self._unready(place, path, quiet, around):
                 hindrance = Outcome(reel=name, state="waiting", detail=reason)
-            elif recipes[1:]:
-                detail = f"It has both {recipes[0].name} and {recipes[1].name}: remove one."
+            elif unread := [*recipes[1:], *_recipes_within(listing)]:
+                detail = (
+                    f"{view.place(unread[0])} would not be read as a recipe: keep the reel's "
+                    f"settings in {view.place(place)}.yaml alone."
+                )
                 hindrance = Outcome(reel=name, state="failed", detail=detail)
         recipe = view.place(recipes[0]) if recipes else None
         return _Sighting(name, view.place(path), recipe, current, hindrance)
@@ -176,6 +186,14 @@ def _files(listing: Listing | ScanError, path: Path) -> Iterator[Path]:
         yield from (*listing.files, *listing.sidecars)
     else:
         yield from path.rglob("*") if path.is_dir() else entries(path.parent)[0]
+
+
+def _recipes_within(listing: Listing | ScanError) -> list[Path]:
+    """In a reel's own folder a file is a sidecar, which is archived and must never change."""
+    if isinstance(listing, ScanError):
+        return []
+    stems = {folded(name) for name in ("recipe", listing.name, listing.files[0].parent.name)}
+    return [f for f in listing.sidecars if suffix_of(f)[1:] in _RECIPE and folded(f.stem) in stems]
 
 
 class _Neighbours(dict[Path, dict[str, Path]]):

@@ -44,13 +44,15 @@ class Rerun:
         known = reel_status(reel).shots
         named = _chosen(self.shots, known, reel.name)
         failed = [_frames(shot) for shot in known if shot.state == "failed"]
-        settings = self.recipe.model_dump(exclude_unset=True) | (_AS_SCANNED if self.keep else {})
+        stated = self.recipe.model_dump(exclude_unset=True) | (_AS_SCANNED if self.keep else {})
+        settings = {name: value for name, value in stated.items() if value != {}}
         if self.keep and not (named or failed):
             raise OldfilmError(
                 f"No shot of {reel.name} has failed: name those to keep, in --shots."
             )
         if self.shots == "all":
             treated = []
+            settings |= {"shots": ()} if self.keep else {}
         elif (treated := named or failed) and named and (wide := settings.keys() & _EVERY_SHOT):
             raise OldfilmError(f"All of a reel's shots share its {min(wide)}: leave out --shots.")
         recipe = _decided(reel, settings, treated)

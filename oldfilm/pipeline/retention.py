@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.admit import already_archived
+from oldfilm.pipeline.admit import already_archived, shelf_of
 from oldfilm.pipeline.bag import verify
 from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.source import identify, list_in, viewing_scan
@@ -21,10 +21,12 @@ def retire(reel: Reel, keep_days: float) -> bool:
     """
     if reel.is_cleared:
         return False
+    record = shelf_of(reel).last_record()
+    if not record or now() - record.created < timedelta(days=keep_days):
+        return False
     with take_lease(reel.folder) as lease:
         package, manifest = already_archived(reel), reel.need(Manifest)
-        record = provenance(package) if package else None
-        if not package or not record or now() - record.created < timedelta(days=keep_days):
+        if not package or provenance(package) != record:
             return False
         if problems := verify(package):
             raise OldfilmError(

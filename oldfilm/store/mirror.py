@@ -48,8 +48,8 @@ class Mirror(View):
             self._add(entry)
 
     def list(self, folder: Path) -> None:
-        """Add a folder's own files and subfolders."""
-        with suppress(FileNotFoundError):
+        """Add a folder's own files and subfolders, if its owner lets us list it."""
+        with suppress(FileNotFoundError, PermissionError):
             for entry in self._fs.ls(folder.relative_to(self._root).as_posix(), detail=True):
                 self._add(entry)
 

@@ -18,15 +18,8 @@ from oldfilm.stages import STAGES
 from oldfilm.store.durable import write_whole
 from oldfilm.store.layer import Layer
 from reels import make_scan, native, order, shot
+from servers import OFFLINE
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 RGB8 = Picture(640, 480, "rgb", 8, "gbrp")
 
 

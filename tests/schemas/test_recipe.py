@@ -47,11 +47,12 @@ def test_a_wrong_recipe_names_the_cause(tmp_path, typed, cause):
 
 def test_the_documented_recipes_are_valid(tmp_path):
     root = Path(__file__).parents[2]
-    manual = (root / "docs" / "operating.md").read_text(encoding="utf-8")
+    manual = (root / "docs" / "recipes.md").read_text(encoding="utf-8")
     (tmp_path / "r.yaml").write_text(manual.split("```yaml")[1].split("```")[0])
     books = read_recipe(tmp_path / "r.yaml").codebooks
     assert books == [tmp_path / "pink.codebook", tmp_path / "night.codebook"]
     assert read_recipe(root / "deployments" / "recipes" / "silent.yaml").at(3)["mode"] == "off"
+    assert all(read_recipe(file) != Recipe() for file in root.glob("deployments/recipes/*"))
 
 
 def test_a_blank_setting_returns_to_its_default(tmp_path):

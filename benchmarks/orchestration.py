@@ -1,0 +1,102 @@
+"""What Prefect, Dask and the store add to a shot, and what a night with nothing new takes."""
+
+import argparse
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from subprocess import run
+from sys import executable
+
+import numpy as np
+import psutil
+
+import oldfilm
+from oldfilm import Recipe, media
+from oldfilm.flows.session import prefect_session
+from oldfilm.imaging.picture import Picture
+from oldfilm.pipeline.admit import admitted
+from oldfilm.pipeline.inbox import Inbox
+from oldfilm.schemas.scan import ScanInfo
+
+
+def make_scan(path: Path, frames: int) -> Path:
+    info = ScanInfo(kind="video", picture=Picture(64, 48, "grey", 8, "gray"), fps=Fraction(18))
+    picture = np.random.default_rng(0).integers(256, size=(48, 64, 1), dtype=np.uint8)
+    path.parent.mkdir(exist_ok=True)
+    media.write_master(path, [picture] * frames, info)
+    return path
+
+
+@contextmanager
+def measured(what: str, count: int, target: str) -> Iterator[None]:
+    """CPU time is that of this process and all that it started, the server included."""
+
+    def cpu() -> float:
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return sum(sum(member.cpu_times()[:4]) for member in family)
+
+    start, used = time.perf_counter(), cpu()
+    yield
+    wall, used = time.perf_counter() - start, cpu() - used
+    each = f" ({wall / count:.3f} s and {used / count:.3f} s each)"
+    print(f"{what}: {wall:.1f} s, {used:.1f} s of CPU{each}; the target is {target}", flush=True)
+
+
+def shots(folder: Path, count: int) -> None:
+    """Every shot is a task, a Dask job, two chunks and a receipt. All but one are only copied."""
+    from prefect import flow
+
+    from oldfilm.flows.workers import Workers
+    from oldfilm.pipeline.ingest import ingest
+    from oldfilm.pipeline.order import Order
+    from oldfilm.pipeline.plan import open_jobs, steps
+
+    repaired = [{"start": 0, "stop": 1, "mode": "repair"}]
+    recipe = Recipe(mode="off", add_cuts=list(range(1, count)), shots=repaired)
+    scan = make_scan(folder / "long.mkv", count)
+
+    @flow
+    def fan_out() -> None:
+        with admitted(Order(scan, folder / "archive", folder / "work", recipe=recipe)) as reel:
+            ingest(reel)
+            what = f"{count} shots, from planning to the workers' end"
+            with measured(what, count, "0.1 s a shot"), Workers() as workers:
+                workers.process(open_jobs(reel, *steps(reel)))
+            assert len(reel.receipted("restored")) == count
+
+    fan_out()
+
+
+def quiet_night(folder: Path, count: int) -> None:
+    """One reel is archived, and copies of its scan and package are given the other names."""
+    inbox = Inbox(folder / "inbox", folder / "shelves", folder / "stores", settle=0)
+    scan = make_scan(folder / "inbox" / "reel0.mkv", 2)
+    package = Path(
+        str(oldfilm.run(scan, inbox.archive, work=inbox.work, recipe=Recipe(mode="off")))
+    )
+    for number in range(1, count):
+        shutil.copy(scan, scan.with_stem(f"reel{number}"))
+        shutil.copytree(package, folder / "shelves" / f"reel{number}" / "v1")
+    for order in inbox.survey().orders:  # As the night that archived them would have left them.
+        with admitted(order):
+            pass
+    command = [executable, "-m", "oldfilm", "nightly", inbox.folder, "--archive", inbox.archive]
+    with measured(f"`oldfilm nightly` over {count} archived reels", count, "30 s in all"):
+        said = run([*map(str, command), "--work", str(inbox.work)], check=True, capture_output=True)
+    assert f"{count} archived before" in said.stdout.decode()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=1000, help="of shots, and of reels")
+    count = parser.parse_args().count
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PREFECT_HOME"] = scratch
+        with prefect_session("oldfilm.flows.reel"):
+            shots(Path(scratch), count)
+            quiet_night(Path(scratch), count)

@@ -1,0 +1,91 @@
+"""Whole nights, in this process, on one embedded server."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import oldfilm
+from oldfilm.cli import main
+from oldfilm.flows.session import prefect_session
+from oldfilm.pipeline.hardware import Seat, turn_at
+from oldfilm.pipeline.process import Work
+from reels import add_frames, add_sound
+
+
+@pytest.fixture(scope="module")
+def session():
+    with prefect_session("oldfilm.flows.nightly"):
+        yield
+
+
+@pytest.fixture
+def command(session, tmp_path, capsys):
+    def call(*words):
+        code = main([*map(str, words), "--work", str(tmp_path / "work")])
+        return code, capsys.readouterr().out
+
+    return call
+
+
+def test_a_mixed_night_then_a_waiver_and_an_approval(command, tmp_path):
+    def night(*flags):
+        places = tmp_path / "inbox", "--archive", tmp_path / "archive", "--json", "--settle", 0
+        code, out = command("nightly", *places, "--fps", 18, "--mode", "off", *flags)
+        return code, {reel["reel"]: reel["state"] for reel in json.loads(out)["reels"]}
+
+    for name in ("good", "talkie"):
+        add_frames(tmp_path / "inbox" / name, range(3))
+    add_sound(tmp_path / "inbox" / "talkie.wav", 3)
+    (tmp_path / "inbox" / "broken.mkv").write_text("not film")
+    states = {"broken": "failed", "good": "waiting", "talkie": "held"}
+    assert night("--review") == (1, states)
+    judged = (verdict := tmp_path / "work/talkie/checks/scan.verdict.json").stat().st_mtime_ns
+    assert night() == (1, states) and verdict.stat().st_mtime_ns == judged
+
+    waive = "rerun", "talkie", "--waive", "sound_overrun", "--reason", "exit music"
+    assert command(*waive, "--dry-run")[1].startswith("waive sound_overrun")
+    assert command(*waive, "--no-review")[0] == command("approve", "good")[0] == 0
+    (tmp_path / "inbox" / "broken.mkv").unlink()
+    assert night("--keep-days", 0) == (0, {"good": "archived", "talkie": "archived"})
+    assert not list(tmp_path.glob("work/*/reel.zarr"))
+
+
+def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
+    session, scan, tmp_path, monkeypatch
+):
+    from oldfilm.flows import workers
+
+    def night(**options):
+        return oldfilm.nightly(scan.parent, tmp_path / "a", work=tmp_path, settle=0, **options)
+
+    def settle_then_be_late(job: Work, future):
+        late.append(job)
+        return settle(job, future)
+
+    assert "before its turn" in night(deadline="0s").reels[0].detail
+    settle, late = workers._settle, []
+    monkeypatch.setattr(workers, "seats", lambda _: [Seat("cpu", 1, True)])
+    monkeypatch.setattr(workers, "_settle", settle_then_be_late)
+    monkeypatch.setattr(workers.Workers, "_is_late", lambda self: bool(self._deadline and late))
+    [outcome] = night(deadline="1h").reels
+    assert outcome.state == "waiting" and "16 frames to go" in outcome.detail
+    [status] = oldfilm.status("street", tmp_path)
+    assert (status.state, [s.state for s in status.shots].count("done")) == ("waiting", 1)
+    assert night().reels[0].state == "archived" and len(late) == 3
+
+
+def test_jobs_take_turns_at_a_gpu():
+    inside, most = [], []
+
+    def job(_):
+        with turn_at("GPU-0"):
+            inside.append(1)
+            time.sleep(0.05)
+            most.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(job, range(4)))
+    assert most == [1] * 4
