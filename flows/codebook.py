@@ -7,7 +7,15 @@ from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import Field, PositiveInt
 
-from oldfilm.schemas.forms import CubesGiven, Optional, PlaceText, filled_in
+from oldfilm.schemas.forms import (
+    EMPTY,
+    NO_ITEMS,
+    CubesGiven,
+    PlaceOrBlank,
+    PlacesOrBlank,
+    PlaceText,
+    filled_in,
+)
 from oldfilm.schemas.recipe import make_recipe
 from oldfilm.tasks.codebook import build
 
@@ -22,11 +30,11 @@ def _run_name() -> str:
 def codebook_flow(
     book: PlaceText,
     pairs: list[Pair],
-    masks: list[PlaceText] | Optional = None,
-    extend: PlaceText | Optional = None,
-    compact: PositiveInt | Optional = None,
-    stride: PositiveInt | Optional = None,
-    cubes: CubesGiven = None,
+    masks: PlacesOrBlank = NO_ITEMS,
+    extend: PlaceOrBlank = "",
+    compact: PositiveInt | None = None,
+    stride: PositiveInt | None = None,
+    cubes: CubesGiven = EMPTY,
 ) -> Path:
     """Learn how a film has faded from pairs of good and faded frames.
 

@@ -16,7 +16,14 @@ from oldfilm.pipeline.admit import admitted, already_archived, standstill
 from oldfilm.pipeline.inbox import SETTLE_SECONDS, Inbox
 from oldfilm.pipeline.order import Order
 from oldfilm.pipeline.retention import retire
-from oldfilm.schemas.forms import Gpu, Optional, PlaceText, RecipeGiven
+from oldfilm.schemas.forms import (
+    EMPTY,
+    Gpu,
+    PlaceOrBlank,
+    PlaceText,
+    RecipeGiven,
+    TextOrBlank,
+)
 from oldfilm.schemas.night import Night, Outcome
 from oldfilm.tasks.notices import announce_reel, summarise
 
@@ -29,15 +36,15 @@ def _run_name() -> str:
 def nightly_flow(
     inbox: PlaceText,
     archive: PlaceText,
-    work: PlaceText | Optional = None,
+    work: PlaceOrBlank = "",
     settle: Annotated[float, Field(ge=0)] = SETTLE_SECONDS,
-    recipe: RecipeGiven = None,
-    marker: str | Optional = None,
+    recipe: RecipeGiven = EMPTY,
+    marker: TextOrBlank = "",
     require_checksums: bool = False,
-    deadline: str | Optional = None,
-    keep_days: Annotated[float, Field(ge=0, le=100_000)] | Optional = None,
+    deadline: TextOrBlank = "",
+    keep_days: Annotated[float, Field(ge=0, le=100_000)] | None = None,
     review: bool = False,
-    scheduler: str | Optional = None,
+    scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
 ) -> Night:
     """Take every settled reel of a hot folder to the archive. One's failure stops no other.

@@ -8,7 +8,14 @@ from prefect.runtime import flow_run
 from oldfilm.flows.journey import deadline_of, journey, recipe_of
 from oldfilm.flows.workers import Workers
 from oldfilm.pipeline.order import Order
-from oldfilm.schemas.forms import Gpu, Optional, PlaceText, RecipeGiven
+from oldfilm.schemas.forms import (
+    EMPTY,
+    Gpu,
+    PlaceOrBlank,
+    PlaceText,
+    RecipeGiven,
+    TextOrBlank,
+)
 from oldfilm.schemas.location import Location
 
 
@@ -20,14 +27,14 @@ def _run_name() -> str:
 def reel_flow(
     scan: PlaceText,
     archive: PlaceText,
-    work: PlaceText | Optional = None,
-    name: str | Optional = None,
-    recipe: RecipeGiven = None,
+    work: PlaceOrBlank = "",
+    name: TextOrBlank = "",
+    recipe: RecipeGiven = EMPTY,
     supersede: bool = False,
     review: bool = False,
-    scheduler: str | Optional = None,
+    scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
-    deadline: str | Optional = None,
+    deadline: TextOrBlank = "",
 ) -> Location | State:
     """Restore a scan, check it, and archive it.
 
@@ -43,5 +50,5 @@ def reel_flow(
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
         deadline: When to start no more shots: a time such as 06:30, or a length such as 8h.
     """
-    order = Order(scan, archive, work, name, recipe_of(recipe), supersede, review or None)
+    order = Order(scan, archive, work, name or None, recipe_of(recipe), supersede, review or None)
     return journey(_run_name(), lambda: order, Workers(scheduler, gpu, deadline_of(deadline)))

@@ -5,22 +5,31 @@ from prefect import State, flow
 from oldfilm.flows.journey import journey, recipe_of
 from oldfilm.flows.workers import Workers
 from oldfilm.pipeline.rerun import Rerun, approving
-from oldfilm.schemas.forms import Gpu, Optional, PlaceText, QualityCheck, RecipeGiven, ShotsText
+from oldfilm.schemas.forms import (
+    EMPTY,
+    NO_ITEMS,
+    Gpu,
+    PlaceOrBlank,
+    QualityCheck,
+    RecipeGiven,
+    ShotsText,
+    TextOrBlank,
+)
 from oldfilm.schemas.location import Location
 
 
 @flow(name="rerun", flow_run_name="{reel}: rerun", persist_result=False)
 def rerun_flow(
     reel: str,
-    work: PlaceText | Optional = None,
-    shots: ShotsText | Optional = None,
+    work: PlaceOrBlank = "",
+    shots: ShotsText = "",
     keep: bool = False,
-    waive: list[QualityCheck] | Optional = None,
-    reason: str | Optional = None,
-    by: str | Optional = None,
-    recipe: RecipeGiven = None,
+    waive: list[QualityCheck] = NO_ITEMS,
+    reason: TextOrBlank = "",
+    by: TextOrBlank = "",
+    recipe: RecipeGiven = EMPTY,
     review: bool = False,
-    scheduler: str | Optional = None,
+    scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
 ) -> Location | State:
     """Redo a reel's failed shots, or chosen ones, and go on to the archive.
@@ -38,16 +47,16 @@ def rerun_flow(
         scheduler: An existing Dask scheduler, such as tcp://dask:8786.
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
     """
-    given = recipe_of(recipe), keep, waive or (), reason or "", by, review or None
+    given = recipe_of(recipe), keep, waive, reason or "", by, review or None
     return journey(reel, Rerun(reel, work, shots, *given).order, Workers(scheduler, gpu))
 
 
 @flow(name="approve", flow_run_name="{reel}: approve", persist_result=False)
 def approve_flow(
     reel: str,
-    work: PlaceText | Optional = None,
-    by: str | Optional = None,
-    note: str | Optional = None,
+    work: PlaceOrBlank = "",
+    by: TextOrBlank = "",
+    note: TextOrBlank = "",
 ) -> Location | State:
     """Publish a reel that waits for review.
 

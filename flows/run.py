@@ -118,13 +118,14 @@ def nightly(
     """Take every settled reel of a hot folder to `archive`, and return how each was left."""
     Inbox(inbox, archive, work, marker=marker).check()
     end = deadline and read_deadline(deadline, datetime.now(UTC)).isoformat()
-    places: Any = str(where(inbox)), str(where(archive)), str(work_folder(work))
-    rules: Any = settle, recipe, marker, require_checksums, end, keep_days, review
+    places = str(where(inbox)), str(where(archive)), str(work_folder(work))
+    given: list[Any] = [*places, settle, recipe, marker, require_checksums, end, keep_days]
+    given += review, scheduler, gpu
     with prefect_session("oldfilm.flows.nightly"):
         from oldfilm.flows.nightly import nightly_flow
 
         try:
-            return nightly_flow(*places, *rules, scheduler, gpu)
+            return nightly_flow(*given)
         except NightFailed as failure:
             return failure.args[0]
 

@@ -1,6 +1,6 @@
 """The fields of the flows' forms in the Prefect UI."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -8,14 +8,21 @@ from pydantic.json_schema import SkipJsonSchema
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
 from oldfilm.schemas.scan import Rate
 
-# The server checks this, and a call from Python need not meet it. A worker's own folder is
-# temporary, so a path must be whole, and an S3 address must have no credentials in it.
-_WHOLE_PLACE = {"pattern": r"^([/~].*|s3://[\w.-]+(/.*)?)$"}
+_NONE: TypeAlias = SkipJsonSchema[None]
+"""Python may give None. A form would show it as a second kind of value, so there it is left out."""
 
-Optional = SkipJsonSchema[None]
-"""None, which the form shows as an empty field and not as a second kind of value."""
-PlaceText = Annotated[str, Field(json_schema_extra={**_WHOLE_PLACE})]
-ShotsText = Annotated[str, Field(pattern=r"^(all|[0-9, -]*)$")]
+# The server checks the patterns, and a call from Python need not meet them. A worker's own folder
+# is temporary, so a path must be whole, and an S3 address must have no credentials in it.
+_PLACE = r"[/~].*|s3://[\w.-]+(/.*)?"
+
+PlaceText = Annotated[str, Field(json_schema_extra={"pattern": f"^({_PLACE})$"})]
+PlaceOrBlank = Annotated[str, Field(json_schema_extra={"pattern": f"^({_PLACE})?$"})] | _NONE
+PlacesOrBlank = list[PlaceText] | _NONE
+TextOrBlank = str | _NONE
+ShotsText = Annotated[str, Field(pattern=r"^(all|[0-9, -]*)$")] | _NONE
+EMPTY: Any = {}
+"""The default of a form within a form. The UI submits defaults, so those must meet the schema."""
+NO_ITEMS: Any = []
 Gpu = Literal["auto", "require", "off"]
 QualityCheck = Literal[
     "defect_area", "change", "added_flicker", "misfit", "sound_overrun", "least_contrast"
@@ -45,12 +52,14 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
         kind = Annotated[field.annotation, *field.metadata, Field()]  # type: ignore[name-defined]
         kind, default = kinds.get(name, kind), field.default
         usual = f" By default {default}." if type(default) in (str, int, float) else ""
+        # A default would be in the schema, and be submitted. A factory's is not.
+        empty: Any = {} if field.is_required() else {"default_factory": lambda: None}
         described = Field(
-            ... if field.is_required() else None,
+            **empty,
             description=(field.description or getattr(field.annotation, "__doc__", "")) + usual,
             json_schema_extra={"position": position},
         )
-        fields[name] = kind if field.is_required() else kind | Optional, described
+        fields[name] = kind if field.is_required() else kind | _NONE, described
     return create_model(f"{settings.__name__}Form", __base__=_Form, __doc__=about, **fields)
 
 
@@ -75,9 +84,9 @@ RecipeForm = _form_of(
     shots=list[_form_of(ShotSettings, "Other settings for a range of frames.", **_FILES)],  # type: ignore[misc]
     limits=_form_of(Limits, _UNCHANGED),
 )
-RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | Optional
+RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | _NONE
 """The UI gives a form, and Python a recipe."""
-CubesGiven = CubesForm | SkipJsonSchema[InstanceOf[CubeSettings]] | Optional
+CubesGiven = CubesForm | SkipJsonSchema[InstanceOf[CubeSettings]] | _NONE
 
 
 def filled_in(form: BaseModel | None) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Inbox:
             places.check_writable(written / "reel")
         if isinstance(folder, Path) and not folder.is_dir():
             raise OldfilmError(f"{folder} is not a folder: give the one that scans arrive in.")
-        if self.marker is not None and not self.marker.strip(". ").isalnum():
+        if self.marker and not self.marker.strip(". ").isalnum():
             raise OldfilmError(f"'{self.marker}' cannot be a marker: give an ending, such as done.")
 
     def survey(self) -> Survey:

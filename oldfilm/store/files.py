@@ -100,12 +100,24 @@ def copy(source: Location, target: Location) -> None:
 
 
 @contextmanager
+def naming(place: Location) -> Iterator[None]:
+    """A write that fails, as on a full disk, does not say by itself where it was going."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror and not error.filename:
+            raise OSError(error.errno, error.strerror, str(place)) from error
+        raise
+
+
+@contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """A hidden file that takes the target's place if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     part = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        yield part
+        with naming(target):
+            yield part
         part.replace(target)
     finally:
         part.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import Location
 from oldfilm.store.durable import sync
+from oldfilm.store.files import naming
 
 FORMAT_VERSION = 1
 
@@ -136,7 +137,8 @@ class Layer:
         expected = (len(range(height)[rows]), *rest), self.array.dtype
         if (frame.shape, frame.dtype) != expected or not 0 <= number < len(self):
             raise ValueError(f"frame {number}, {frame.shape} {frame.dtype}, does not fit the layer")
-        self.array[number : number + 1, rows] = frame[None]  # A whole chunk, which is not copied.
+        with naming(self.store):  # It is a whole chunk, which is not copied.
+            self.array[number : number + 1, rows] = frame[None]
         return frame_hash(frame)
 
     def fill(self, frames: Iterable[np.ndarray]) -> list[str]:

@@ -16,7 +16,7 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import digest
 from oldfilm.schemas.provenance import Provenance
 from oldfilm.store.durable import sync, write_whole
-from oldfilm.store.files import names_in, remove, scratch, sha256_of, sizes_under
+from oldfilm.store.files import names_in, naming, remove, scratch, sha256_of, sizes_under
 from oldfilm.store.lease import Lease, take_lease
 from oldfilm.store.reel import read_record
 
@@ -81,7 +81,8 @@ class Shelf:
                     raise Busy(f"Another run has just published {package}: run again.")
                 remove(draft)  # What a killed run left.
                 draft.mkdir(parents=True)
-                yield draft
+                with naming(self.folder if isinstance(claim, Path) else draft):
+                    yield draft
                 if isinstance(package, Path):
                     sync([*draft.rglob("*"), draft])
                     draft.rename(package)

@@ -20,6 +20,8 @@ PAUSING = """
 import os, pkgutil, signal, sys
 from oldfilm.cli import main
 
+# The command sets this before it loads Prefect, which here is loaded first.
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
 owner, name, nth = os.environ["PAUSE_AT"].split()
 owner, calls = pkgutil.resolve_name(owner), iter(range(1, 10**9))
 original = getattr(owner, name)
@@ -142,7 +144,7 @@ def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
         fill(small_disk)
         process.send_signal(signal.SIGCONT)
         code, said = finish(process)
-        assert code == 1 and "No space left on device" in said.splitlines()[-1]
+        assert code == 1 and f"No space left on device at {small_disk}" in said.splitlines()[-1]
         assert Shelf(small_disk / "archive" / "street").versions() == []
     with (small_disk / "ballast").open("r+b") as ballast:
         ballast.truncate(ballast.seek(-200_000, 2))

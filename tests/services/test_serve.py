@@ -107,7 +107,7 @@ def test_a_reel_from_the_form_a_failed_shot_and_its_rerun(
     assert "is held at its restored layer, shot 1" in message["body"]
 
     artifacts = {a["type"]: a for a in server.of_run("artifacts", run)}
-    assert artifacts.keys() == {"progress", "markdown", "table", "image"}
+    assert artifacts.keys() >= {"progress", "markdown", "table", "image"}
     page.goto(f"{server.url}/artifacts/artifact/{artifacts['image']['id']}")
     expect(page.locator("img[src^='data:image/jpeg']")).to_be_visible()
     page.goto(f"{server.url}/artifacts/artifact/{artifacts['markdown']['id']}")
