@@ -8,7 +8,7 @@ from prefect import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from oldfilm.errors import Busy, ReelHeld, ReelWaiting, StoreDamaged, sentence
+from oldfilm.errors import Busy, ReelHeld, ReelWaiting, StoreDamaged, plain_s3_faults, sentence
 from oldfilm.flows.workers import Workers
 from oldfilm.pipeline.admit import admitted, already_archived
 from oldfilm.pipeline.order import Order
@@ -47,6 +47,7 @@ def _healing(reel: Reel, workers: Workers) -> Location:
     return _steps(reel, workers)
 
 
+@plain_s3_faults()
 def journey(name: str, ordering: Callable[[], Order], workers: Workers) -> Location | State:
     """The package, or the state of a run whose reel waits. Either way the UI is told."""
     reel = None

@@ -7,7 +7,7 @@ from itertools import count
 
 from distributed import get_worker
 
-from oldfilm.errors import OldfilmError, is_s3_fault, sentence
+from oldfilm.errors import OldfilmError, plain_s3_faults
 from oldfilm.pipeline.hardware import Seat, cores
 from oldfilm.pipeline.parcels import Consignment
 from oldfilm.pipeline.process import Work
@@ -20,11 +20,13 @@ _lock = threading.Lock()
 _gpus_in_use: set[int] = set()
 
 
+@plain_s3_faults()
 def run_local(job: Work, seats: list[Seat], topic: str) -> str:
     """This machine's workers are numbered from 0, and each takes the seat of its number."""
     return _run(job, seats[int(get_worker().name) % len(seats)], topic)
 
 
+@plain_s3_faults()
 def run_consigned(consignment: Consignment, gpu: str, topic: str) -> str:
     """On a cluster's worker. `gpu` is off, auto or require."""
     worker, job = get_worker(), consignment.unpack()
@@ -43,15 +45,10 @@ def can_write(lease: Lease) -> bool:
 
 def _run(job: Work, seat: Seat, topic: str) -> str:
     worker = get_worker()
-    try:
-        if job.is_done():  # By a worker that was cut off before it could say so.
-            return "an earlier try"
-        with seat.taken() as device:
-            job.run(device, lambda: worker.log_event(topic, 1))
-    except Exception as error:
-        if is_s3_fault(error):  # These carry the signed request, which must go no further.
-            raise ConnectionError(sentence(error)) from None
-        raise
+    if job.is_done():  # By a worker that was cut off before it could say so.
+        return "an earlier try"
+    with seat.taken() as device:
+        job.run(device, lambda: worker.log_event(topic, 1))
     return device
 
 

@@ -154,8 +154,7 @@ def _settle(job: Work, future: PrefectFuture) -> bool:
     try:
         future.result()
     except Exception as error:
-        ours = type(error) in (ChildProcessError, ConnectionError)  # These are sentences already.
-        reason = (str(error) if ours else sentence(error)).rstrip(".")
+        reason = str(error) if isinstance(error, ChildProcessError) else sentence(error).rstrip(".")
         announce("shot", job.title, "failed", reason)
         job.fail(reason)
         return False

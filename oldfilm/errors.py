@@ -1,6 +1,8 @@
 """Failures that a user can act on."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class OldfilmError(Exception):
@@ -31,9 +33,24 @@ class Busy(OldfilmError):
     """Another run has the reel, or the version."""
 
 
+class S3Fault(OldfilmError):
+    """S3 could not be reached, which may pass."""
+
+
 def is_s3_fault(error: BaseException) -> bool:
     """Whether S3 could not be reached. The clients' errors share no class, and are no OSError."""
     return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+
+
+@contextmanager
+def plain_s3_faults() -> Iterator[None]:
+    """S3's errors carry the signed request, which must not be stored or sent on with them."""
+    try:
+        yield
+    except Exception as error:
+        if is_s3_fault(error):
+            raise S3Fault(sentence(error)) from None
+        raise
 
 
 def sentence(error: BaseException) -> str:
@@ -41,7 +58,8 @@ def sentence(error: BaseException) -> str:
     if isinstance(error, OldfilmError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        file = error.filename2 or error.filename
+        # FFmpeg names a file as a URL.
+        file = str(error.filename2 or error.filename or "").removeprefix("file:")
         return f"{error.strerror}{f' at {file}' if file else ''}: put that right, and run it again."
     # An endpoint may have been given with a password in it.
     cause = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))

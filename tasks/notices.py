@@ -88,7 +88,7 @@ def present(reel: Reel, outcome: Outcome) -> None:
         shots = sorted(status.shots, key=lambda shot: shot.state == "done")[:_MOST_ROWS]
         rows = [
             {"shot": s.shot, "frames": f"{s.start}-{s.stop - 1}", "state": s.state}
-            | {"reason": _text(s.reason or "")}
+            | {"reason": s.reason or ""}
             for s in shots
         ]
         about = f"{len(rows)} of {len(status.shots)} shots, unfinished ones first"

@@ -6,12 +6,12 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, TaskRun
 
-from oldfilm.errors import Busy, OldfilmError
+from oldfilm.errors import Busy, OldfilmError, S3Fault
 
 
 def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
     """Bad input will be as bad next time."""
-    return isinstance(state.data, Busy) or not isinstance(state.data, OldfilmError)
+    return isinstance(state.data, Busy | S3Fault) or not isinstance(state.data, OldfilmError)
 
 
 PATIENT: dict[str, Any] = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oldfilm import media
-from oldfilm.errors import OldfilmError, ScanError, sentence
+from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults, sentence
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.listing import Listing, entries, list_reel, one_look, suffix_of
 from oldfilm.media.numbering import folded
@@ -70,6 +70,7 @@ class Inbox:
         if self.marker and not self.marker.strip(". ").isalnum():
             raise OldfilmError(f"'{self.marker}' cannot be a marker: give an ending, such as done.")
 
+    @plain_s3_faults()
     def survey(self) -> Survey:
         self.check()
         folder = places.where(self.folder)
