@@ -48,8 +48,16 @@ def _texture(frame: np.ndarray) -> np.ndarray:
 
 
 def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    """The log gain `(TERMS,)` that takes one RGB thumbnail to the next."""
-    aligned = warp(previous, flow(_texture(frame), _texture(previous)))
+    """The log gain `(TERMS,)` that takes one RGB thumbnail to the next.
+
+    Warping softens one of the two, and that bias would add up along a shot: so measure both ways.
+    """
+    before, after = _texture(previous), _texture(frame)
+    onward = _gain(warp(previous, flow(after, before)), frame)
+    return (onward - _gain(warp(frame, flow(before, after)), previous)) / 2
+
+
+def _gain(aligned: np.ndarray, frame: np.ndarray) -> np.ndarray:
     before, after = (cv2.blur(image, (3, 3))[::4, ::4] for image in (aligned, frame))
     terms = np.dstack([_surfaces(*after.shape[:2]), _tone(luma(before + after) / 2)])
     # Crushed and clipped channels say nothing of exposure, nor does what has left the picture.
@@ -92,7 +100,9 @@ def corrections(steps: np.ndarray) -> np.ndarray:
     exposure = steps.cumsum(0)
     if len(steps) < 7 or jitter(exposure[:, 0]) < VISIBLE:
         return np.zeros_like(exposure)
-    return np.column_stack([_correction(series) for series in exposure.T])
+    gains = np.column_stack([_correction(series) for series in exposure.T])
+    gains[:, 0] += gains[:, 0].var() / 2  # The mean of the light is above that of its logarithm.
+    return gains
 
 
 def _correction(series: np.ndarray) -> np.ndarray:
@@ -111,8 +121,8 @@ def _correction(series: np.ndarray) -> np.ndarray:
     head, tail = fitted[0, :radius], fitted[-1, radius + 1 :]
     trend = np.concatenate([head, np.median(windows, axis=1), tail])
     lines = np.concatenate([head, fitted[:, radius], tail])
-    for smoother in lines, gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 10)):
-        disagreement = gaussian_filter1d(smoother - trend, 1) / noise
+    for smoother in lines, gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 20)):
+        disagreement = gaussian_filter1d(smoother - trend, 1) / (1.25 * noise)
         trend += (smoother - trend) * np.exp(-(disagreement**4))
     return (trend - series).clip(-4 * noise, 4 * noise)
 

@@ -26,7 +26,7 @@ class Restore:
     trace: ClassVar[str] = "defects"
     """255 where a defect was found, and 0 elsewhere."""
     uses_torch: ClassVar[bool] = True
-    context: ClassVar[int | None] = 32
+    context: ClassVar[int | None] = 48
     """What deflickering averages over. The network needs only a few."""
     adds_colour: ClassVar[bool] = False
 

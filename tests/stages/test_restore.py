@@ -155,9 +155,11 @@ def test_a_title_that_is_one_held_picture_is_left_alone():
     assert not any(c.rgb.any() for c in Restore()([title / np.float32(255)] * 5, "cpu"))
 
 
-def test_a_one_frame_shot_loses_its_plainest_dirt():
+def test_a_one_frame_shot_is_not_harmed_and_can_be_enhanced():
     clean = shot(9, 1)
-    assert psnr(restored(speckled(clean)), clean) > psnr(speckled(clean), clean) + 2
+    assert (restored(clean)[0] == clean[0]).all()
+    noisy = [clean[0] + np.random.default_rng(0).normal(0, 0.04, (94, 126, 1)).astype(np.float32)]
+    assert psnr(restored(noisy, "enhance"), clean) > psnr(noisy, clean) + 3
 
 
 @pytest.mark.parametrize("kind", ["tear", "flash"])
