@@ -145,6 +145,11 @@ class Inbox:
         try:
             reel, archive = self.reel(seen.name), places.where(self.archive)
             manifest, source = reel.get(Manifest), reel.get(Source)
+            # A folder's only sequence took the folder's name, and keeps it when others join it.
+            if not manifest and (outer := seen.name.rpartition("--")[0]):
+                first, known = self.reel(outer), self.reel(outer).get(Source)
+                if known and known.stamp == seen.stamp and (package := already_archived(first)):
+                    return Outcome(reel=outer, state="archived", detail=str(package), earlier=True)
             beside = recipe_at(seen.recipe) if seen.recipe else Recipe()
             same = manifest and (manifest.destination, manifest.beside) == (archive, stated(beside))
             untouched = same and source and source.stamp == seen.stamp

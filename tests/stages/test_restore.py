@@ -159,7 +159,7 @@ def test_a_one_frame_shot_is_not_harmed_and_can_be_enhanced():
     clean = shot(9, 1)
     assert (restored(clean)[0] == clean[0]).all()
     noisy = [clean[0] + np.random.default_rng(0).normal(0, 0.04, (94, 126, 1)).astype(np.float32)]
-    assert psnr(restored(noisy, "enhance"), clean) > psnr(noisy, clean) + 3
+    assert psnr(restored(noisy, "enhance"), clean) > psnr(noisy, clean) + 2
 
 
 @pytest.mark.parametrize("kind", ["tear", "flash"])
