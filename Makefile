@@ -45,4 +45,6 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/restore.py
 	$(BIN)/python benchmarks/unfade.py
+	$(BIN)/python benchmarks/colourise.py
+	$(BIN)/python benchmarks/media.py
 	$(BIN)/python benchmarks/orchestration.py

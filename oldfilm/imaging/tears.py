@@ -73,7 +73,7 @@ def _is_torn(luma: np.ndarray, core: np.ndarray) -> bool:
 def _bridged(field: np.ndarray, unknown: np.ndarray) -> np.ndarray:
     """Flow with its `unknown` vectors taken from the affine motion of those around them."""
     ring = _grown(unknown, 10) & ~unknown
-    places = np.dstack(np.indices(unknown.shape)[::-1]).astype(np.float32) * FLOW_STRIDE
+    places = np.dstack([*np.indices(unknown.shape)[::-1]]).astype(np.float32) * FLOW_STRIDE
     motion = (
         cv2.estimateAffine2D(places[ring], (places + field)[ring], method=cv2.LMEDS)[0]
         if ring.sum() > 8

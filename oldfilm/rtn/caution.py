@@ -27,8 +27,8 @@ class Caution(NamedTuple):
 
     def defects(self, doubt: np.ndarray) -> np.ndarray:
         """A defect is a connected patch of possible pixels that holds a sure one."""
-        patches: np.ndarray
-        count, patches = cv2.connectedComponents((doubt > _POSSIBLE).view(np.uint8))
+        count, labels = cv2.connectedComponents((doubt > _POSSIBLE).view(np.uint8))
+        patches = np.asarray(labels, np.int32)
         chosen = np.zeros(count, bool)
         chosen[patches[doubt > self.sure]] = True
         return chosen[patches] if chosen.any() else np.zeros(doubt.shape, bool)

@@ -41,7 +41,7 @@ def _settled(matches: Iterator[Coloured]) -> Iterator[Coloured]:
     A thing that has turned or come near no longer looks as in the key, but can be followed there.
     """
     held: list[Coloured] = []
-    past = None
+    past: Coloured | None = None
     while held := held + list(islice(matches, _WINDOW + _LOOK_AHEAD - len(held))):
         informed = [held[-1]]
         for view, colour in reversed(held[:-1]):

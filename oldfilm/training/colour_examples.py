@@ -70,7 +70,7 @@ class ColourExamples:
         start = rng.integers(LENGTH - self.length + 1)
         top, left = rng.integers(SIDE - self.side + 1, size=2)
         crop = np.s_[start : start + self.length, top : top + self.side, left : left + self.side]
-        reversed_ = tuple(np.flatnonzero(rng.random(3) < (0.5, 0.2, 0.5)))
+        reversed_ = tuple(np.flatnonzero(rng.random(3) < (0.5, 0.2, 0.5)).tolist())
         coarse, truth, grey = (
             np.ascontiguousarray(np.flip(scene[name][crop], reversed_), np.float32)
             for name in ("coarse", "truth", "grey")

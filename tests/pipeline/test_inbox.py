@@ -45,6 +45,13 @@ def test_six_sequences_each_with_its_sound_are_six_reels(inbox):
     assert night(inbox) == []
 
 
+def test_a_folders_first_reel_is_not_archived_again_when_a_second_comes(inbox):
+    add_frames(inbox.folder / "film" / "r1", [1, 2])
+    assert [package.parent.name for package in night(inbox)] == ["film", "reel"]
+    add_frames(inbox.folder / "film" / "r2", [3, 4])
+    assert [package.parent.name for package in night(inbox)] == ["film--r2"]
+
+
 def test_a_reel_waits_to_settle_for_its_marker_and_for_its_checksums(inbox):
     assert "must lie still" in waits(replace(inbox, settle=600))
     strict = replace(inbox, marker=".done", require_checksums=True)
