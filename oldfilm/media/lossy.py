@@ -50,7 +50,7 @@ def rendered(frames: Iterable[np.ndarray], info: ScanInfo) -> tuple[Iterable[np.
         return frames, info
 
     def shown(array: np.ndarray) -> np.ndarray:
-        rgb = array[..., : picture.colours] if picture.floating else to_rgb(array, picture)
+        rgb = to_rgb(array, picture)[..., : picture.colours]
         return np.rint(for_display(rgb, picture) * 65535).astype("<u2")
 
     render: Callable[[np.ndarray], np.ndarray] = shown

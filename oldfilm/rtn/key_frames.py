@@ -28,12 +28,17 @@ class KeyFrame:
 
     @property
     def key(self) -> Coloured:
-        return _key(self)
+        return _key(self, 1)
+
+    @property
+    def mirrored(self) -> Coloured:
+        """For whatever has turned to face the other way."""
+        return _key(self, -1)
 
 
 @lru_cache(16)
-def _key(frame: KeyFrame) -> Coloured:
-    rgb = fitted(read_key(frame.path), frame.patches)
+def _key(frame: KeyFrame, direction: int) -> Coloured:
+    rgb = fitted(read_key(frame.path)[:, ::direction], frame.patches)
     return Coloured(frame.eye.view(luma(rgb)), known_colour(rgb))
 
 

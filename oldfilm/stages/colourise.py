@@ -80,7 +80,8 @@ class Colourise:
 
         def match(number: int) -> Coloured:
             view = views.pop(number, None) or eye.view(greys[number])
-            opinions = (carried(frame.key, view) for frame in nearest(keys, view, _KEYS_AT_ONCE))
+            near = nearest(keys, view, _KEYS_AT_ONCE)
+            opinions = (carried(key, view) for key in (*(n.key for n in near), near[0].mirrored))
             return Coloured(view, fused(*opinions))
 
         network = weights.ready(COLOUR_WEIGHTS, "", device, lab=True)
