@@ -55,19 +55,22 @@ def judge(
         if result.success:
             continue
         failed = [row["frame"] for row in result.result.get("unexpected_index_list", [])]
-        if failed and hasattr(limits, check):
-            measured = table[check][table.frame.isin(failed)].max()
-            reason += f" ({measured:.3g}, where limits.{check} is {getattr(limits, check):g})"
+        failing = table[table.frame.isin(failed)]
         if check in WHOLE_REEL or not failed:
-            findings.append(Finding(check=check, reason=reason))
+            findings.append(Finding(check=check, reason=reason + _worst(failing, check, limits)))
             continue
-        for shot, rows in table[table.frame.isin(failed)].groupby("shot"):
-            findings.append(
-                Finding(check=check, reason=reason, shot=shot, frames=tuple(rows.frame))
-            )
+        for shot, rows in failing.groupby("shot"):
+            why = reason + _worst(rows, check, limits)
+            findings.append(Finding(check=check, reason=why, shot=shot, frames=tuple(rows.frame)))
             if meta["redo"]:
                 redo.update(rows.frame)
     return checks, findings, redo
+
+
+def _worst(rows: pd.DataFrame, check: str, limits: Limits) -> str:
+    if rows.empty or not hasattr(limits, check):
+        return ""
+    return f" ({rows[check].max():.3g}, where limits.{check} is {getattr(limits, check):g})"
 
 
 def validate(reel: Reel, step: Step | None = None) -> Verdict:

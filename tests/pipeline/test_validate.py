@@ -128,3 +128,10 @@ def test_fades_intertitles_repeats_flashes_and_dirty_leader_pass(mode, tmp_path)
     frames += speckled([shot(3)[0]] * 6)  # A freeze frame: nothing moves but its dirt.
     package, _ = drive(order(make_scan(tmp_path / "odd.mkv", frames), tmp_path, mode=mode))
     assert oldfilm.inspect(package / "data" / "odd.mkv")["frames"] == len(frames)
+
+
+def test_each_finding_quotes_its_own_shots_worst_value():
+    table = pd.DataFrame({"frame": [0, 1], "shot": [0, 1], "missing": 0, "change": [0.2, 0.3]})
+    findings = judge(table, "restored", 2, Limits())[1]
+    reasons = [finding.reason for finding in findings if finding.check == "change"]
+    assert [reason.split("(")[1][:3] for reason in reasons] == ["0.2", "0.3"]
