@@ -1,7 +1,7 @@
 """Every settled reel in a hot folder."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Annotated
 
@@ -24,7 +24,7 @@ from oldfilm.schemas.forms import (
     RecipeGiven,
     TextOrBlank,
 )
-from oldfilm.schemas.night import Night, Outcome
+from oldfilm.schemas.night import Night, Outcome, is_past
 from oldfilm.tasks.notices import announce_reel, summarise
 
 
@@ -80,14 +80,10 @@ def nightly_flow(
     return night
 
 
-def _is_past(end: datetime | None) -> bool:
-    return end is not None and datetime.now(UTC) >= end
-
-
 def _take(order: Order, run: Callable, end: datetime | None) -> Outcome:
     """A reel gets a run of its own only if there is something to do for it."""
     name = order.name or ""
-    if _is_past(end):
+    if is_past(end):
         return Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
     try:
         with admitted(order, ahead=True) as reel:
@@ -109,7 +105,7 @@ def _tidy(
     inbox: Inbox, days: float | None, end: datetime | None, cleared: list[str], outcome: Outcome
 ) -> Outcome:
     try:
-        due = days is not None and outcome.state == "archived" and not _is_past(end)
+        due = days is not None and outcome.state == "archived" and not is_past(end)
         if due and retire(inbox.reel(outcome.reel), days or 0):
             cleared.append(outcome.reel)
     except Busy:

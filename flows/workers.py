@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property, partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -22,6 +22,7 @@ from oldfilm.pipeline.process import Work
 from oldfilm.pipeline.progress import bar
 from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.manifest import Pause
+from oldfilm.schemas.night import is_past
 from oldfilm.tasks.job import process
 from oldfilm.tasks.notices import Progress, announce
 
@@ -90,7 +91,7 @@ class Workers(ExitStack):
         self._check_deadline([job for job, _ in waiting])
 
     def _is_late(self) -> bool:
-        return self._deadline is not None and datetime.now(UTC) >= self._deadline
+        return is_past(self._deadline)
 
     def _halted(self, failures: int) -> bool:
         return self._is_late() or failures >= _MOST_FAILURES_IN_A_ROW

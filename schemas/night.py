@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
 from oldfilm.errors import OldfilmError
@@ -25,6 +25,10 @@ def read_deadline(text: str, start: datetime) -> datetime:
     except ValueError:
         pass
     raise OldfilmError(f"'{text}' is not a deadline: give a time like 06:30, or a length like 8h.")
+
+
+def is_past(deadline: datetime | None) -> bool:
+    return deadline is not None and datetime.now(UTC) >= deadline
 
 
 class Outcome(Record):

@@ -131,7 +131,7 @@ def unfade(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a result by the papers' metrics, against a reference or by itself."""
-    options = {name: getattr(arguments, name) for name in ("sample", "fetch", "weights")}
+    options = _options(arguments, "sample", "fetch", "weights")
     scores = oldfilm.evaluate(arguments.result, arguments.reference, arguments.out, **options)
     if not arguments.json:
         scores |= {name: f"none: {why}" for name, why in scores.pop("unavailable").items()}

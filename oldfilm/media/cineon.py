@@ -13,12 +13,12 @@ from oldfilm.media import codes, pixels, still
 from oldfilm.media.header import (
     Header,
     check_dimensions,
+    check_supported,
     cut_short,
     damaged,
     head_of,
     outline,
     unlike_source,
-    unsupported,
 )
 from oldfilm.media.packing import FILLED_HIGH, FILLED_LOW, Packing, oriented
 
@@ -63,7 +63,8 @@ def _fields(path: Path, content: bytes | memoryview, size: int) -> _Fields:
     interleave, method, signed, _, row_padding = at(680, "BBBBI")
     method &= 0x7F  # The top bit says "as many samples to a word as fit", which is three.
     check_dimensions(path, width, height)
-    for refused, what in (
+    check_supported(
+        path,
         ((depth, channels) != (10, 3), f"{channels} Cineon channels of {depth} bits"),
         (any(at(start, "BxII") != first for start in (226, 254)), "channels of unequal size"),
         (
@@ -73,9 +74,7 @@ def _fields(path: Path, content: bytes | memoryview, size: int) -> _Fields:
         (row_padding not in (0, 2**32 - 1), "padded rows"),
         (signed == 1, "signed samples"),
         (3 < orientation <= 7, "rows and columns swapped"),
-    ):
-        if refused:
-            raise unsupported(path, what)
+    )
     packing = Packing(order, depth, _METHODS[method], channels)
     if size < offset + packing.size(width, height):
         raise cut_short(path)

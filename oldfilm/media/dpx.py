@@ -13,11 +13,11 @@ from oldfilm.media import codes, pixels, still
 from oldfilm.media.header import (
     Header,
     check_dimensions,
+    check_supported,
     cut_short,
     damaged,
     head_of,
     unlike_source,
-    unsupported,
 )
 from oldfilm.media.packing import FILLED_HIGH, PACKED, Packing, oriented
 
@@ -72,16 +72,15 @@ def _fields(path: Path, content: bytes | memoryview, size: int) -> _Fields:
     orientation, images, width, height = at(768, "HHII")
     descriptor, transfer, _, depth, method, encoding = at(800, "BBBBHH")
     check_dimensions(path, width, height)
-    for refused, what in (
+    check_supported(
+        path,
         (depth not in DEPTHS, f"{depth}-bit samples"),
         (descriptor not in _CHANNELS, f"DPX descriptor {descriptor}"),
         (1 < images <= 8, f"{images} image elements"),
         (3 < orientation <= 7, "rows and columns swapped"),
         (encoding == 1, "run-length encoding"),
         (depth in (10, 12) and method > 2, f"DPX packing {method}"),
-    ):
-        if refused:
-            raise unsupported(path, what)
+    )
     if offset < _GENERIC_HEADER:
         raise damaged(path, "its picture starts inside its header")
 

@@ -14,11 +14,11 @@ from oldfilm.media import codes, pixels
 from oldfilm.media.header import (
     Header,
     check_dimensions,
+    check_supported,
     cut_short,
     damaged,
     head_of,
     outline,
-    unsupported,
 )
 
 DEPTHS = (16, 32)
@@ -60,16 +60,15 @@ def _picture(path: Path, spec: oiio.ImageSpec) -> Picture:
     names = tuple(spec.channelnames)
     if spec.get_int_attribute("oiio:subimages", 1) > 1:
         raise ScanError(f"{path} has several parts: save the picture as a file of its own.")
-    for refused, what in (
+    check_supported(
+        path,
         (spec.deep, "deep samples"),
         (len(names) > 1 and names != _NAMES.get(len(names)), f"the channels {', '.join(names)}"),
         (
             any(str(kind) not in _TYPES.values() for kind in (spec.format, *spec.channelformats)),
             "integer samples",
         ),
-    ):
-        if refused:
-            raise unsupported(path, what)
+    )
     depth = 8 * spec.format.size()
     return pixels.picture_for((spec.height, spec.width, len(names)), depth, floating=True)
 

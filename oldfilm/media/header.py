@@ -45,6 +45,13 @@ def unsupported(path: Path, what: str) -> ScanError:
     )
 
 
+def check_supported(path: Path, *features: tuple[object, str]) -> None:
+    """Refuse the first feature that the file has. Each is whether it has it, and its name."""
+    for present, what in features:
+        if present:
+            raise unsupported(path, what)
+
+
 def unlike_source(source: Path) -> ScanError:
     return ScanError(f"{source} is not laid out as its restored frame is: write a .mkv file.")
 

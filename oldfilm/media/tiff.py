@@ -16,12 +16,12 @@ from oldfilm.media import pixels
 from oldfilm.media.header import (
     Header,
     check_dimensions,
+    check_supported,
     cut_short,
     damaged,
     file_size,
     outline,
     readable,
-    unsupported,
 )
 
 DEPTHS = (8, 10, 12, 14, 16)
@@ -65,16 +65,15 @@ def _picture(path: Path, page: tifffile.TiffPage) -> Picture:
         check_dimensions(path, page.tilewidth, page.tilelength)
     floating = page.sampleformat == SAMPLEFORMAT.IEEEFP
     depths = (16, 32) if floating else DEPTHS
-    for refused, what in (
+    check_supported(
+        path,
         (not floating and page.sampleformat != SAMPLEFORMAT.UINT, "signed samples"),
         (page.bitspersample not in depths, f"{page.bitspersample}-bit samples"),
         (not colours, f"{PHOTOMETRIC(page.photometric).name} colour"),
         (page.samplesperpixel - colours not in (0, 1), f"{page.samplesperpixel} channels"),
         (page.imagedepth != 1, "a stack of images"),
         (page.tags.valueof("Orientation") in (5, 6, 7, 8), "rows and columns swapped"),
-    ):
-        if refused:
-            raise unsupported(path, what)
+    )
     shape = page.imagelength, page.imagewidth, page.samplesperpixel
     return pixels.picture_for(shape, page.bitspersample, floating=floating)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from oldfilm.errors import OldfilmError
 from oldfilm.pipeline.process import Work
-from oldfilm.rtn.hub import WEIGHTS_FILE, model_folder
+from oldfilm.rtn.hub import MODEL_FILES, model_folder
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import digest
 from oldfilm.stages.files import sha256
@@ -70,7 +70,7 @@ def consign(jobs: list[Work]) -> list[Consignment]:
 
     def packed(name: str, value: Any) -> Any:
         if name == "matcher":
-            return parcel(*(model_folder(value) / file for file in ("config.json", WEIGHTS_FILE)))
+            return parcel(*(model_folder(value) / file for file in MODEL_FILES))
         if isinstance(value, tuple):
             return tuple(packed("", each) for each in value)
         return parcel(value) if isinstance(value, Path) else value

@@ -15,7 +15,7 @@ from oldfilm.pipeline.shots import check_starts, shots_of
 from oldfilm.pipeline.status import ShotStatus, find_reel, reel_status
 from oldfilm.pipeline.tiles import UNFADED_CUBE, tiles
 from oldfilm.pipeline.waivers import waive
-from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Pause, Receipt, Shot, TileReceipt
+from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Pause, Shot, TileReceipt
 from oldfilm.schemas.recipe import Recipe, ShotSettings
 from oldfilm.stages import STAGES
 from oldfilm.store.reel import Reel
@@ -142,9 +142,7 @@ def reopen(reel: Reel, shots: Sequence[Shot]) -> None:
     reel.drop(Pause)
     frames, info = {frame for shot in shots for frame in shot.frames}, reel.need(Manifest).info
     for kind in STAGES:
-        for piece in reel.receipted(kind.layer):
-            if not frames.isdisjoint(piece.frames):
-                reel.drop(Receipt, kind.layer, piece)
+        reel.drop_receipts(kind.layer, frames)
     for tile in (tile for frame in frames if info.cubes for tile in tiles(info, frame)):
         reel.drop(TileReceipt, UNFADED_CUBE, tile)
 

@@ -18,7 +18,7 @@ from oldfilm.pipeline.progress import log
 from oldfilm.pipeline.review import write_report
 from oldfilm.pipeline.shots import shots_of
 from oldfilm.pipeline.waivers import sift
-from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Pause, Receipt, Verdict
+from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Pause, Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.schemas.suites import WHOLE_REEL, suite
 from oldfilm.store.durable import write_whole
@@ -100,9 +100,7 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
             write_report(reel, page)
         lost = {n for f in findings if f.check in ("missing", "altered") for n in f.frames}
         damaged = not lost.isdisjoint(reel.hashes(layer))
-        for piece in reel.receipted(layer):
-            if not redo.isdisjoint(piece.frames):
-                reel.drop(Receipt, layer, piece)
+        reel.drop_receipts(layer, redo)
         _hold(reel, verdict, bool(redo), StoreDamaged if damaged else ReelHeld)
     waived = f", {len(waivers)} by waiver" if waivers else ""
     log.info("%s: %s passed %d checks%s", reel.name, layer, len(checks), waived)

@@ -7,7 +7,7 @@ from oldfilm.errors import OldfilmError
 DINOV2 = "facebook/dinov2-small"
 WEIGHTS_FILE = "model.safetensors"
 
-_FILES = "config.json", WEIGHTS_FILE
+MODEL_FILES = "config.json", WEIGHTS_FILE
 
 
 def model_folder(name: str) -> Path:
@@ -15,7 +15,7 @@ def model_folder(name: str) -> Path:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         folder = _fetch(name)
-    if missing := [file for file in _FILES if not (folder / file).is_file()]:
+    if missing := [file for file in MODEL_FILES if not (folder / file).is_file()]:
         raise OldfilmError(f"{folder} has no {missing[0]}: give the folder that holds the model.")
     return folder
 
@@ -24,7 +24,7 @@ def _fetch(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        paths = [try_to_load_from_cache(name, f) or hf_hub_download(name, f) for f in _FILES]
+        paths = [try_to_load_from_cache(name, f) or hf_hub_download(name, f) for f in MODEL_FILES]
         return Path(paths[-1]).parent
     except Exception as error:  # Its faults of network, name and disk share no narrower class.
         raise OldfilmError(

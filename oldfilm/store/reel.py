@@ -109,6 +109,12 @@ class Reel:
             discard(path)
             sync([path.parent])
 
+    def drop_receipts(self, layer: str, frames: set[int]) -> None:
+        """Have each range of a layer that holds one of these frames made again."""
+        for piece in self.receipted(layer):
+            if not frames.isdisjoint(piece.frames):
+                self.drop(Receipt, layer, piece)
+
     def receipted(self, layer: str) -> list[Shot]:
         """The ranges of a layer that have a receipt, in order. They never overlap."""
         names = names_in(self.folder / "receipts" / layer)
