@@ -73,8 +73,8 @@ def _gain(aligned: np.ndarray, frame: np.ndarray) -> np.ndarray:
     )
     gain = np.median(ratios) * np.eye(TERMS)[0]
     for _ in range(6):
-        misfit = (ratios - terms @ gain) * np.sqrt(brightness)
-        weights = brightness / (1 + (misfit / (2 * np.median(np.abs(misfit)) + 1e-4)) ** 2) ** 2
+        residual = (ratios - terms @ gain) * np.sqrt(brightness)
+        weights = brightness / (1 + (residual / (2 * np.median(np.abs(residual)) + 1e-4)) ** 2) ** 2
         weighted = terms.T * weights / weights.sum()
         # The ridge keeps the surface flat where only a corner of the picture is usable.
         ridge = np.diag([0] + [0.003] * (TERMS - 1))

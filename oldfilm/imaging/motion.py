@@ -44,7 +44,7 @@ def warp(image: np.ndarray, offsets: np.ndarray, *, extend: bool = False) -> np.
 def neighbours(index: int, length: int) -> tuple[int, int]:
     """The two frames that best show what lies under the dirt of frame `index`.
 
-    One witness cannot tell whose dirt a difference is, so an end frame takes its second
+    One reference frame cannot tell whose dirt a difference is, so an end frame takes its second
     neighbour from two frames away.
 
     >>> neighbours(0, 9), neighbours(4, 9), neighbours(8, 9), neighbours(0, 1)

@@ -85,7 +85,7 @@ def _side_by_side(scans: list[AnyScan]) -> Iterator[list[np.ndarray]]:
 def _guided_mask(scan: AnyScan, shot: range, weights: Place | None) -> dict[str, np.ndarray]:
     if len(shot) < 2:
         return {}
-    from oldfilm.rtn.guidance import draw_guided_mask  # Deferred: it loads torch.
+    from oldfilm.rtn.visualise import draw_guided_mask  # Deferred: it loads torch.
 
     middle = shot[len(shot) // 2]
     frames = islice(scan.frames(), max(middle - 3, shot.start), min(middle + 4, shot.stop))

@@ -9,7 +9,7 @@ ABLATIONS = ("bi-direction", "guided-mask", "transformer")
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are the compact configuration that ships.
+    """The network's sizes. The defaults are the compact configuration that ships.
 
     The paper keeps its state at full size. Here it is at quarter size, which is what makes a CPU
     practical; detail reaches the decoder through half-size features and the warped neighbours.

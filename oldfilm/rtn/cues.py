@@ -6,12 +6,12 @@ from torch import Tensor
 from oldfilm.rtn.layers import box_mean
 
 
-def spike(misfits: Tensor) -> Tensor:
-    """Dirt differs from both neighbours the same way: the middle of the two misfits and zero.
+def spike(residuals: Tensor) -> Tensor:
+    """Dirt differs from both neighbours the same way: the middle of the two residuals and zero.
 
-    `misfits` is `(batch, 2, y, x)` in luma, and the result `(batch, 1, y, x)`.
+    `residuals` is `(batch, 2, y, x)` in luma, and the result `(batch, 1, y, x)`.
     """
-    before, after = misfits.detach().split(1, 1)
+    before, after = residuals.detach().split(1, 1)
     return 8 * (torch.minimum(before, after).relu() + torch.maximum(before, after).clamp(max=0))
 
 

@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
     frame: Tensor
     hint: Tensor
     maps: Tensor
-    misfits: Tensor
+    residuals: Tensor
     flows: Tensor
 
 
@@ -75,12 +75,14 @@ def predict(
             held += islice(encodings, stop - done - len(held))
             backward: list[Tensor] = []
             for encoded in reversed(held):
-                backward.append(network.look_back(encoded, backward[-1] if backward else None))
+                backward.append(network.backward_step(encoded, backward[-1] if backward else None))
             for _ in range(len(held) if stop == length else window):
                 encoded = held.pop(0)
-                onward = network.look_on(encoded, onward)
+                onward = network.forward_step(encoded, onward)
                 maps = network.decode(encoded, onward, backward.pop())
-                yield Prediction(encoded.frame, encoded.hint, maps, encoded.misfits, encoded.flows)
+                yield Prediction(
+                    encoded.frame, encoded.hint, maps, encoded.residuals, encoded.flows
+                )
                 done += 1
 
 

@@ -11,7 +11,7 @@ def conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Co
     return nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation)
 
 
-def silent(layer: nn.Conv2d) -> nn.Conv2d:
+def zero_initialised(layer: nn.Conv2d) -> nn.Conv2d:
     """Zero an output layer, so that training starts from leaving the picture alone."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
@@ -74,7 +74,7 @@ def warp(image: Tensor, flow: Tensor, top: int = 0) -> Tensor:
     return fetched.to(image.dtype)
 
 
-def misfits_of(frame: Tensor, others: Tensor, flows: Tensor) -> Tensor:
+def residuals_of(frame: Tensor, others: Tensor, flows: Tensor) -> Tensor:
     """Two neighbours `(batch, 2, channel, y, x)`, each warped onto the frame, less the frame."""
     return warp(others.flatten(0, 1), flows.flatten(0, 1)).unflatten(0, (-1, 2)) - frame[:, None]
 

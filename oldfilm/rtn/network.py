@@ -11,7 +11,15 @@ from oldfilm.rtn import cues
 from oldfilm.rtn.config import Config
 from oldfilm.rtn.flow_repair import FlowRepair
 from oldfilm.rtn.guided_mask import Concatenation, GuidedMask
-from oldfilm.rtn.layers import Residual, conv, enlarge, misfits_of, on_blocks, silent, warp
+from oldfilm.rtn.layers import (
+    Residual,
+    conv,
+    enlarge,
+    on_blocks,
+    residuals_of,
+    warp,
+    zero_initialised,
+)
 from oldfilm.rtn.raft import Raft
 from oldfilm.rtn.refiner import Refiner
 from oldfilm.rtn.swin import SpatialTransformer
@@ -28,7 +36,7 @@ class Encoded(NamedTuple):
 
     frame: Tensor  # batch, 3, y, x
     hint: Tensor
-    misfits: Tensor  # batch, 2, 3, y, x: each warped neighbour less the frame
+    residuals: Tensor  # batch, 2, 3, y, x: each warped neighbour less the frame
     flows: Tensor  # batch, 2, 2, y / 4, x / 4: to each neighbour, corrected
     detail: Tensor  # batch, detail, y / fold, x / fold
     features: Tensor  # batch, state, y / fold², x / fold²: E(x)
@@ -78,7 +86,7 @@ class RTN(nn.Module):
             conv(2 * state, state), Residual(state), nn.Conv2d(state, block * detail, 1)
         )
         self.finish = Residual(detail)
-        self.head = silent(conv(detail, 6 * block))
+        self.head = zero_initialised(conv(detail, 6 * block))
         self.refiner = Refiner()
 
     def encode(
@@ -97,27 +105,27 @@ class RTN(nn.Module):
             flows = self.raft(*(self._luma(x).expand_as(x) if self.config.lab else x for x in pair))
         flows = self.flow_repair(luma, self._luma(others).flatten(0, 1), flows)
         flows = flows.unflatten(0, (-1, 2)) * (1 - alone[:, None])
-        misfits = misfits_of(frame, others, enlarge(flows, FLOW_STRIDE))
+        residuals = residuals_of(frame, others, enlarge(flows, FLOW_STRIDE))
         inputs = [
             4 * frame - 2,
-            4 * misfits.flatten(1, 2),
-            cues.spike(self._luma(misfits)[:, :, 0]),
+            4 * residuals.flatten(1, 2),
+            cues.spike(self._luma(residuals)[:, :, 0]),
             cues.ridge(luma),
             hint.expand_as(luma),
         ]
         stem = on_blocks(self.stem, self.config.fold, inputs)
         detail = self.detail(stem + (8 * alone * self.alone[:, None, None]).to(stem.dtype))
-        return Encoded(frame, hint, misfits, flows, detail, self.encoder(detail))
+        return Encoded(frame, hint, residuals, flows, detail, self.encoder(detail))
 
     def _luma(self, images: Tensor) -> Tensor:
         return images[..., :1, :, :] if self.config.lab else images.mean(-3, keepdim=True)
 
-    def look_back(self, encoded: Encoded, state: Tensor | None) -> Tensor:
+    def backward_step(self, encoded: Encoded, state: Tensor | None) -> Tensor:
         """Equation 2. Its ablation keeps the weights, as section 4.4 keeps their number."""
         one_way = "bi-direction" in self.config.without
         return self.backward(encoded.features, None if one_way else state, encoded.flows[:, 1])
 
-    def look_on(self, encoded: Encoded, state: Tensor | None) -> Tensor:
+    def forward_step(self, encoded: Encoded, state: Tensor | None) -> Tensor:
         """Equation 1."""
         return self.onward(encoded.features, state, encoded.flows[:, 0])
 
@@ -148,19 +156,21 @@ class RTN(nn.Module):
         onward: list[Tensor] = []
         backward: list[Tensor] = []
         for step in steps:
-            onward.append(self.look_on(step, onward[-1] * (1 - alone) if onward else None))
+            onward.append(self.forward_step(step, onward[-1] * (1 - alone) if onward else None))
         for step in reversed(steps):
-            backward.append(self.look_back(step, backward[-1] * (1 - alone) if backward else None))
+            backward.append(
+                self.backward_step(step, backward[-1] * (1 - alone) if backward else None)
+            )
         return self.decode(encoded, torch.cat(onward), torch.cat(backward[::-1])), encoded
 
 
-def change_of(maps: Tensor, misfits: Tensor) -> Tensor:
+def change_of(maps: Tensor, residuals: Tensor) -> Tensor:
     """What to add to the frame, `(batch, 3, y, x)`.
 
     It mixes in the warped neighbours, which carry real detail, and adds a residual.
     """
-    change = torch.addcmul(maps[:, :3] / 4, maps[:, 3:4], misfits[:, 0])
-    return torch.addcmul(change, maps[:, 4:5], misfits[:, 1])
+    change = torch.addcmul(maps[:, :3] / 4, maps[:, 3:4], residuals[:, 0])
+    return torch.addcmul(change, maps[:, 4:5], residuals[:, 1])
 
 
 def logit_of(maps: Tensor) -> Tensor:

@@ -82,14 +82,14 @@ class Pyramid:
         height, width = (side * self.scale.factor for side in prediction.maps.shape[2:])
         whole = Restoration(np.empty((height, width, 3), "f4"), np.empty((height, width), "f4"))
 
-        def finish(rows: slice, maps: Tensor, misfits: Tensor) -> None:
-            change, logit = change_of(maps, misfits), logit_of(maps)
+        def finish(rows: slice, maps: Tensor, residuals: Tensor) -> None:
+            change, logit = change_of(maps, residuals), logit_of(maps)
             torch.from_numpy(whole.change[rows]).copy_(change[0].permute(1, 2, 0))
             torch.from_numpy(whole.defects[rows]).copy_(logit[0, 0].sigmoid())
 
         maps = prediction.maps
         if self.scale.factor == 1:
-            finish(slice(None), maps, prediction.misfits)
+            finish(slice(None), maps, prediction.residuals)
         else:
             *smaller, largest = zip(*trio, strict=True)
             for levels in smaller:
@@ -106,7 +106,7 @@ class Pyramid:
         levels: Sequence[Tensor],
         take: Callable[[slice, Tensor, Tensor], None],
     ) -> None:
-        """Give `take` the rows, the refined maps and the misfits of one strip after another."""
+        """Give `take` the rows, the refined maps and the residuals of one strip after another."""
         own, *others = levels
         luma = own.mean(1, keepdim=True)
         (height, width), ridge, top = luma.shape[2:], cues.ridge(luma), 0
@@ -123,10 +123,12 @@ class Pyramid:
                 field = enlarge(flows[..., start : last // stride + 2, :], stride)
                 field = field[..., first - start * stride : last - start * stride, :]
                 fetched = [warp(o, f[None], first) for o, f in zip(others, field, strict=True)]
-                misfits = torch.stack(fetched, 1).sub_(own[rows])
+                residuals = torch.stack(fetched, 1).sub_(own[rows])
                 coarse = maps[..., first // 2 : last // 2, :]
-                fine = self.network.refiner(coarse, luma[rows], misfits.mean(2), ridge[rows], hint)
-                take(slice(top, stop), fine[inner], misfits[inner])
+                fine = self.network.refiner(
+                    coarse, luma[rows], residuals.mean(2), ridge[rows], hint
+                )
+                take(slice(top, stop), fine[inner], residuals[inner])
                 top = stop
             except torch.OutOfMemoryError:
                 if stop - top <= REACH:
@@ -134,5 +136,5 @@ class Pyramid:
                 self.strip_pixels = (stop - top) * width // 2
 
 
-def _keep(whole: Tensor, rows: slice, maps: Tensor, misfits: Tensor) -> None:
+def _keep(whole: Tensor, rows: slice, maps: Tensor, residuals: Tensor) -> None:
     whole[:, :, rows] = maps

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oldfilm.rtn import cues
-from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, silent
+from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, zero_initialised
 
 REACH = 28
 """No output depends on rows further away than this, so strips with such margins have no seams."""
@@ -28,20 +28,20 @@ class Refiner(nn.Module):
             nn.Conv2d(_WIDE, 4 * _WIDTH, 1),
         )
         self.finish = conv(_WIDTH, _WIDTH)
-        self.head = silent(conv(_WIDTH, 4 * 4))
+        self.head = zero_initialised(conv(_WIDTH, 4 * 4))
 
     def forward(
-        self, maps: Tensor, luma: Tensor, misfits: Tensor, ridge: Tensor, enhance: Tensor
+        self, maps: Tensor, luma: Tensor, residuals: Tensor, ridge: Tensor, enhance: Tensor
     ) -> Tensor:
         """The decoder's `maps` `(batch, 6, y / 2, x / 2)`, at the size of `luma`.
 
-        `luma` and its `ridge` are `(batch, 1, y, x)`, and its `misfits` `(batch, 2, y, x)`.
+        `luma` and its `ridge` are `(batch, 1, y, x)`, and its `residuals` `(batch, 2, y, x)`.
         """
         large = enlarge(maps, 2)
-        # The mended picture's finest detail is what the smaller copy could not judge.
-        mended = luma + large[:, 1:2] / 4 + (large[:, 3:5] * misfits).sum(1, keepdim=True)
-        fine = [16 * (x - enlarge(halve(x), 2)) for x in (luma, mended)]
-        fine += [8 * misfits, cues.spike(misfits), ridge]
+        # The restored picture's finest detail is what the smaller copy could not judge.
+        restored = luma + large[:, 1:2] / 4 + (large[:, 3:5] * residuals).sum(1, keepdim=True)
+        fine = [16 * (x - enlarge(halve(x), 2)) for x in (luma, restored)]
+        fine += [8 * residuals, cues.spike(residuals), ridge]
         coarse = [2 * maps[:, :5], maps[:, 5:].tanh(), enhance.expand_as(maps[:, :1])]
         features = on_blocks(self.stem, 2, fine, [*coarse, 4 * halve(luma) - 2])
         features = features + F.pixel_shuffle(self.context(features), 2)

@@ -32,7 +32,7 @@ def read_record(path: Path = SHIPPED_WEIGHTS) -> dict[str, Any]:
 
 
 def load(path: Path = SHIPPED_WEIGHTS, *, lab: bool | None = False) -> RTN:
-    """`lab` says whether the weights must be for colourising or for restoring. None takes both."""
+    """A network from a file. `lab` says whether it must colourise or restore; None takes both."""
     if not path.is_file():
         raise OldfilmError(f"There is no file of weights at {path}: check the path.")
     try:

@@ -61,17 +61,25 @@ class Colourise:
 
     def _colour(self, frames: Sequence[np.ndarray], device: str) -> Iterator[Change]:
         # Deferred: planning and status ask for a stage's identity, and should not wait for torch.
-        from oldfilm.rtn import colouring, weights
-        from oldfilm.rtn.key_frames import KeyFrame, fitting, nearest
-        from oldfilm.rtn.matching import Coloured, carried, fused
+        from oldfilm.rtn import weights
+        from oldfilm.rtn.colour import colouring
+        from oldfilm.rtn.colour.dinov2 import fitted, load_extractor, patches_for
+        from oldfilm.rtn.colour.key_frames import KeyFrame, fitting, nearest
+        from oldfilm.rtn.colour.matching import Coloured, carried, fused
         from oldfilm.rtn.pyramid import Scale
-        from oldfilm.rtn.semantics import fitted, load_eye, patches_for
 
         length, (height, width) = len(frames), frames[0].shape[:2]
-        eye, patches = load_eye(model_folder(self.matcher), device), patches_for(height, width)
+        extractor, patches = (
+            load_extractor(model_folder(self.matcher), device),
+            patches_for(height, width),
+        )
         greys = LazyFrames(lambda number: fitted(luma(frames[number]), patches), range(length))
-        keys = [KeyFrame(eye, key, sha256(key, "key frame"), patches) for key in self.key_frames]
-        views = {number: eye.view(greys[number]) for number in colouring.witnesses(length)}
+        keys = [
+            KeyFrame(extractor, key, sha256(key, "key frame"), patches) for key in self.key_frames
+        ]
+        views = {
+            number: extractor.view(greys[number]) for number in colouring.sample_anchors(length)
+        }
         if not self.named:
             keys = [] if is_full_colour(frames[length // 2]) else fitting(keys, [*views.values()])
         if not keys:
@@ -79,7 +87,7 @@ class Colourise:
             return
 
         def match(number: int) -> Coloured:
-            view = views.pop(number, None) or eye.view(greys[number])
+            view = views.pop(number, None) or extractor.view(greys[number])
             near = nearest(keys, view, _KEYS_AT_ONCE)
             opinions = (carried(key, view) for key in (*(n.key for n in near), near[0].mirrored))
             return Coloured(view, fused(*opinions))

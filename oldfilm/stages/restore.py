@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.survey import survey
+from oldfilm.imaging.shot_analysis import analyse_shot
 from oldfilm.rtn import SHIPPED_WEIGHTS
 from oldfilm.stages.files import sha256
 from oldfilm.stages.protocol import WHOLE, Change
@@ -46,14 +46,14 @@ class Restore:
     ) -> Iterator[Change]:
         # Deferred: planning and status ask for a stage's identity, and should not wait for torch.
         from oldfilm.rtn import weights
-        from oldfilm.rtn.mending import Mender
         from oldfilm.rtn.pyramid import Scale
+        from oldfilm.rtn.restorer import Restorer
 
         scale = Scale(*frames[0].shape[:2])
         readers = spare_threads(scale.height * scale.width)
-        # A flash is part of the film: it is left alone, and is no witness for its neighbours.
+        # A flash is part of the film: it is left alone, and is no reference frame.
         # A repeat has its original's dirt, which would pass for picture: it gets the same change.
-        flashes, gains = survey(frames, readers)
+        flashes, gains = analyse_shot(frames, readers)
         distinct, numbers = list(gains), range(len(frames))[wanted]
         start = max(bisect_right(distinct, numbers[0]) - 1, 0)
         stop = bisect_right(distinct, numbers[-1])
@@ -61,8 +61,10 @@ class Restore:
         held = self.mode == "repair" and len(distinct) == 1 < len(frames)
 
         path, digest = self.weights or SHIPPED_WEIGHTS, self.identity()["weights_sha256"]
-        mender = Mender(weights.ready(path, digest, device), scale, self.mode == "enhance", readers)
-        changes = mender.mend(frames, gains, range(start, stop))
+        restorer = Restorer(
+            weights.ready(path, digest, device), scale, self.mode == "enhance", readers
+        )
+        changes = restorer.restore(frames, gains, range(start, stop))
         change, upcoming = None, start
         for number in numbers:
             if not held and upcoming < stop and distinct[upcoming] <= number:

@@ -10,10 +10,10 @@ from safetensors.numpy import load_file, save_file
 
 from oldfilm.imaging.chroma import chroma_of, is_full_colour
 from oldfilm.imaging.colour import luma
-from oldfilm.rtn.colouring import SPAN, coarse_frames
-from oldfilm.rtn.lab import to_lab
-from oldfilm.rtn.matching import Coloured, carried, halved, known_colour
-from oldfilm.rtn.semantics import Eye
+from oldfilm.rtn.colour.colouring import SPAN, coarse_frames
+from oldfilm.rtn.colour.dinov2 import FeatureExtractor
+from oldfilm.rtn.colour.lab import to_lab
+from oldfilm.rtn.colour.matching import Coloured, carried, halved, known_colour
 from oldfilm.training.degradation import Grain
 from oldfilm.training.examples import neighbour_flows
 from oldfilm.training.footage import Footage
@@ -22,12 +22,14 @@ _STAGE, LENGTH = 336, 2 * SPAN + 1
 SIDE = _STAGE // 2
 
 
-def _matched(rng: Generator, footage: Footage, eye: Eye) -> dict[str, np.ndarray]:
+def _matched(
+    rng: Generator, footage: Footage, extractor: FeatureExtractor
+) -> dict[str, np.ndarray]:
     for _ in range(20):
         frames = footage.sequence(rng, LENGTH + int(rng.integers(4, 24)), _STAGE, 1)
         if is_full_colour(frames[0]):
             break
-    key = Coloured(eye.view(luma(frames[-1])), known_colour(frames[-1]))
+    key = Coloured(extractor.view(luma(frames[-1])), known_colour(frames[-1]))
     greys = [luma(frame) for frame in frames[:LENGTH]]
     if rng.random() < 0.3:  # The key is a cleaner print, and exposed otherwise.
         grain, gamma = Grain(rng, coloured=False), np.float32(rng.uniform(0.8, 1.25))
@@ -36,20 +38,22 @@ def _matched(rng: Generator, footage: Footage, eye: Eye) -> dict[str, np.ndarray
     truth = [to_lab(g, halved(chroma_of(f)))[..., 1:] for g, f in zip(small, frames, strict=False)]
 
     def match(number: int) -> Coloured:
-        view = eye.view(greys[number])
+        view = extractor.view(greys[number])
         return Coloured(view, carried(key, view))
 
     scene = {"coarse": list(coarse_frames(greys, match)), "truth": truth, "grey": small}
     return {name: np.array(images, np.float16) for name, images in scene.items()}
 
 
-def make_pool(footage: Footage, eye: Eye, count: int, seed: int, folder: Path) -> list[Path]:
+def make_pool(
+    footage: Footage, extractor: FeatureExtractor, count: int, seed: int, folder: Path
+) -> list[Path]:
     """Matching is too slow to do on the fly, so its results are kept, for a resumed run too."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{seed}-{number}.safetensors" for number in range(count)]
     for number, path in enumerate(paths):
         if not path.exists():
-            scene = _matched(np.random.default_rng([seed, number]), footage, eye)
+            scene = _matched(np.random.default_rng([seed, number]), footage, extractor)
             save_file(scene, path.with_suffix(".part"))
             path.with_suffix(".part").replace(path)
     return paths

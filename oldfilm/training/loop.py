@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 
 from oldfilm.errors import OldfilmError
 from oldfilm.rtn import weights
-from oldfilm.rtn.layers import silent
+from oldfilm.rtn.layers import zero_initialised
 from oldfilm.rtn.network import RTN
 from oldfilm.training.objective import Objective
 from oldfilm.training.optimiser import Optimiser
@@ -56,7 +56,7 @@ def train(plan: Plan) -> Path:
     task = TASKS[plan.task]
     objective = Objective(plan, task.attempt, device)
     optimiser = Optimiser(network, objective.critic, PRESETS[plan.preset].muon)
-    lessons, tests = task.examples(plan, device)
+    learned, held_out = task.examples(plan, device)
     checkpoint, result = plan.out / "checkpoint.safetensors", plan.out / "weights.safetensors"
     plan.out.mkdir(parents=True, exist_ok=True)
     progress = _resume(checkpoint, optimiser) if checkpoint.exists() else Progress()
@@ -83,10 +83,10 @@ def train(plan: Plan) -> Path:
         save_file(optimiser.state(), checkpoint.with_suffix(".part"), metadata)
         checkpoint.with_suffix(".part").replace(checkpoint)
 
-    checks = list(batches(tests, range(plan.checks)))
+    checks = list(batches(held_out, range(plan.checks)))
     numbers = range(progress.steps * plan.batch, plan.steps * plan.batch)
     learn, saved_at = None, progress.seconds
-    for batch in batches(lessons, numbers):
+    for batch in batches(learned, numbers):
         if progress.fraction(plan) >= 1:
             break
         if learn is None:
@@ -107,7 +107,7 @@ def _first_network(plan: Plan) -> RTN:
         network = weights.load(plan.start, lab=None if plan.config.lab else False)
         if plan.config.lab and not network.config.lab:  # What it knows of motion and edges serves.
             network.config = replace(network.config, lab=True)
-            silent(network.head)
+            zero_initialised(network.head)
         return network
     network = RTN(plan.config)
     if network.raft:

@@ -8,7 +8,7 @@ from torch import Tensor
 from oldfilm.rtn import weights
 from oldfilm.rtn.network import RTN
 from oldfilm.training.discriminator import Discriminator
-from oldfilm.training.losses import Outcome
+from oldfilm.training.losses import Evaluation
 from oldfilm.training.perceptual import VGG19, Perceptual
 from oldfilm.training.plan import Plan
 from oldfilm.training.presets import PRESETS
@@ -16,7 +16,7 @@ from oldfilm.training.presets import PRESETS
 
 class Objective:
     def __init__(
-        self, plan: Plan, attempt: Callable[[RTN, list[Tensor]], Outcome], device: torch.device
+        self, plan: Plan, attempt: Callable[[RTN, list[Tensor]], Evaluation], device: torch.device
     ) -> None:
         self.weights, self.attempt, self.device = PRESETS[plan.preset].losses, attempt, device
         self.vgg = (

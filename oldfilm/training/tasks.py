@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from oldfilm.errors import OldfilmError
+from oldfilm.rtn.colour.dinov2 import load_extractor
 from oldfilm.rtn.hub import DINOV2, model_folder
 from oldfilm.rtn.network import RTN
-from oldfilm.rtn.semantics import load_eye
 from oldfilm.training import losses
 from oldfilm.training.colour_examples import LENGTH, SIDE, ColourExamples, make_pool
 from oldfilm.training.defects import make_templates
@@ -24,7 +24,7 @@ _TEMPLATES = 3000
 class Task(NamedTuple):
     examples: Callable[[Plan, torch.device], tuple[Any, Any]]
     """Endless lists of those to learn from, and of those that are held out."""
-    attempt: Callable[[RTN, list[Tensor]], losses.Outcome]
+    attempt: Callable[[RTN, list[Tensor]], losses.Evaluation]
     kinds: tuple[str, ...]
     """What an example's last field counts, under which its score is reported."""
 
@@ -44,10 +44,13 @@ def _uncoloured(plan: Plan, device: torch.device) -> tuple[ColourExamples, Colou
         raise OldfilmError(
             f"Colourising takes up to --side {SIDE} and --frames {LENGTH}: give less."
         )
-    eye, folder = load_eye(model_folder(plan.matcher or DINOV2), device.type), plan.out / "matched"
+    extractor, folder = (
+        load_extractor(model_folder(plan.matcher or DINOV2), device.type),
+        plan.out / "matched",
+    )
 
     def examples(footage: Footage, count: int, seed: int) -> ColourExamples:
-        pool = make_pool(footage, eye, count, seed, folder)
+        pool = make_pool(footage, extractor, count, seed, folder)
         return ColourExamples(pool, plan.frames, plan.side, seed)
 
     footage, held_out = Footage.read(plan.footage)

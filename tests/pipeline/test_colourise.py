@@ -12,8 +12,8 @@ from oldfilm import media
 from oldfilm.imaging.chroma import chroma_of, is_full_colour, painted
 from oldfilm.imaging.colour import luma
 from oldfilm.imaging.picture import Picture
+from oldfilm.rtn.colour.lab import to_chroma, to_lab
 from oldfilm.rtn.hub import model_folder
-from oldfilm.rtn.lab import to_chroma, to_lab
 from oldfilm.stages.colourise import Colourise
 from reels import RGB10, drive, make_scan, order, psnr, read, shot
 

@@ -17,7 +17,7 @@ BLOB = np.dtype(
         ("angle", "f4"),
         ("colour", "f4", 3),
         ("bright", "?"),
-        ("doubt", "f4"),  # The mean probability that it is dirt.
+        ("defect_probability", "f4"),  # The mean probability that it is dirt.
     ]
 )
 REACH = 2
@@ -27,11 +27,13 @@ _CONTRAST, _NARROWEST, _LONGEST, _FASTEST = 0.09, 3.5, 5, 9
 """Of luma; then pixels across; then the most widths that a blob is long, and moves in a frame."""
 
 
-def find_blobs(frame: np.ndarray, misfits: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """The solid, oval patches of an RGB frame that both of its luma `misfits` `(2, y, x)` show."""
+def find_blobs(
+    frame: np.ndarray, residuals: np.ndarray, defect_probability: np.ndarray
+) -> np.ndarray:
+    """The solid, oval patches of an RGB frame that both luma `residuals` `(2, y, x)` show."""
     found = []
     for bright in (True, False):
-        excess = -misfits.max(0) if bright else misfits.min(0)
+        excess = -residuals.max(0) if bright else residuals.min(0)
         marks = cv2.morphologyEx((excess > _CONTRAST).view("u1"), cv2.MORPH_OPEN, np.ones((3, 3)))
         for outline in cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
             if len(outline) < 10:
@@ -42,7 +44,9 @@ def find_blobs(frame: np.ndarray, misfits: np.ndarray, doubt: np.ndarray) -> np.
             if solid and width > _NARROWEST - 1 and length < _LONGEST * width:
                 left, top, across, down = cv2.boundingRect(outline)
                 box = np.s_[top : top + down, left : left + across]
-                colour, suspicion = (cv2.mean(image[box], marks[box]) for image in (frame, doubt))
+                colour, suspicion = (
+                    cv2.mean(image[box], marks[box]) for image in (frame, defect_probability)
+                )
                 found.append(
                     (place, length + 1, width + 1, angle, colour[:3], bright, suspicion[0])
                 )
@@ -53,7 +57,7 @@ def _alike(blob: np.void, others: np.ndarray, frames_apart: int) -> np.ndarray:
     """The offsets `(n, 2)` to those of `others` that passed for scenery, and could be `blob`."""
     offsets = others["place"] - blob["place"]
     return offsets[
-        (others["doubt"] < 0.3)
+        (others["defect_probability"] < 0.3)
         & (others["bright"] == blob["bright"])
         & (np.abs(np.log(others["width"] / blob["width"])) < 0.35 + 0.2 * frames_apart)
         & (np.abs(others["colour"] - blob["colour"]).max(1) < 0.22)
@@ -82,7 +86,9 @@ def in_flight(
     are `certain` to be dirt are passed over: among so much, some lines up by chance.
     """
     flying = [
-        blob for blob in around[0] if 0.02 < blob["doubt"] < certain and _is_flying(blob, around)
+        blob
+        for blob in around[0]
+        if 0.02 < blob["defect_probability"] < certain and _is_flying(blob, around)
     ]
     if not flying:
         return None

@@ -12,12 +12,12 @@ _LEAST_AREA, _MOST_AREA = 900, 0.3
 _CONTRAST, _AGREEMENT = 0.2, 0.045
 
 
-class Tears(NamedTuple):
+class Losses(NamedTuple):
     mask: np.ndarray  # y, x: bool
     flows: np.ndarray  # 2, y / 4, x / 4, 2: to each neighbour, carried across the tears
 
 
-def find_tears(luma: np.ndarray, others: np.ndarray, flows: np.ndarray) -> Tears | None:
+def find_losses(luma: np.ndarray, others: np.ndarray, flows: np.ndarray) -> Losses | None:
     """Blank patches with torn edges, where two neighbours `(2, y, x)` show one and the same thing.
 
     A flash has a glow, a passer-by has a blur, and either leaves the neighbours at odds.
@@ -46,7 +46,7 @@ def find_tears(luma: np.ndarray, others: np.ndarray, flows: np.ndarray) -> Tears
     # What was torn away lies heaped around the hole.
     core = np.any(cores, 0)
     rim = _grown(core, 14) & (np.abs(luma - (before + after) / 2) > 0.04 + 2 * apart)
-    return Tears(_grown(core | rim, 2), flows)
+    return Losses(_grown(core | rim, 2), flows)
 
 
 def _distance(mask: np.ndarray) -> np.ndarray:

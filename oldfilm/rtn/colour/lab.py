@@ -12,7 +12,7 @@ _RGB_FROM_XYZ = (3.0799, -1.5372, -0.5428), (-0.9212, 1.8760, 0.0452), (0.0529, 
 
 
 def to_lab(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
-    """`(y, x, 3)`. Its lightness is the grey frame's, which is all that the film can tell."""
+    """LAB `(y, x, 3)`. Its lightness is the grey frame's, which is all that the film can tell."""
     grey = grey.clip(0, 1)
     lab = cv2.cvtColor(painted(grey, chroma), cv2.COLOR_RGB2Lab)
     lab[..., 0] = cv2.cvtColor(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), cv2.COLOR_RGB2Lab)[..., 0]

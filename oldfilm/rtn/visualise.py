@@ -12,8 +12,8 @@ from oldfilm.imaging.flicker import TERMS
 from oldfilm.rtn import weights
 from oldfilm.rtn.guided_mask import GuidedMask
 from oldfilm.rtn.inference import predict
-from oldfilm.rtn.mending import Mender
 from oldfilm.rtn.pyramid import Scale
+from oldfilm.rtn.restorer import Restorer
 
 
 def draw_guided_mask(frames: Sequence[np.ndarray], path: Path) -> np.ndarray:
@@ -26,8 +26,8 @@ def draw_guided_mask(frames: Sequence[np.ndarray], path: Path) -> np.ndarray:
         raise OldfilmError(f"{path} was trained without a guided mask: give other weights.")
     masks: list[Tensor] = []
     network.onward.aggregate.regress.register_forward_hook(lambda *call: masks.append(call[-1]))
-    mender = Mender(network, Scale(*frames[0].shape[:2]), enhance=False)
-    given = [mender.given(frame, np.zeros(TERMS)) for frame in frames]
+    restorer = Restorer(network, Scale(*frames[0].shape[:2]), enhance=False)
+    given = [restorer.given(frame, np.zeros(TERMS)) for frame in frames]
     list(predict(network, given, len(given)))
     frame, mask = given[len(given) // 2][..., :3], masks[len(given) // 2][0, 0].numpy()
     mask = cv2.resize((mask - mask.min()) / (np.ptp(mask) + 1e-6), frame.shape[1::-1])

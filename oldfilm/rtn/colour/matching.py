@@ -4,7 +4,7 @@ A patch is 14 pixels across, and holds several things. So each quarter takes its
 and its pixels choose among theirs by tone and texture. Where the picture can be warped onto the
 frame exactly, its own chroma is taken instead.
 
-A colour is `(y / 2, x / 2, 4)`: three channels of chroma, and their doubt, which is a variance in
+A colour is `(y / 2, x / 2, 4)`: three channels of chroma, and their uncertainty, a variance in
 arbitrary units.
 """
 
@@ -17,8 +17,8 @@ from torch import Tensor
 
 from oldfilm.imaging.chroma import along_edges, chroma_of
 from oldfilm.imaging.motion import flow, warp
+from oldfilm.rtn.colour.dinov2 import PATCH, FrameFeatures, similarity
 from oldfilm.rtn.layers import enlarge
-from oldfilm.rtn.semantics import PATCH, View, similarity
 
 _CELLS = 4
 """Across a patch."""
@@ -26,11 +26,11 @@ _BAND = 2
 """Rows of patches that choose at a time. More would spill the cache, and fragment the heap."""
 _CANDIDATES, _TEMPERATURE = 24, 0.035
 _FOR_LIKENESS, _FOR_AGREEMENT = 7, 3.5
-"""How far the logarithm of doubt falls with a perfect match, and with a perfect warp."""
+"""How far the logarithm of uncertainty falls with a perfect match, and with a perfect warp."""
 
 
 class Coloured(NamedTuple):
-    view: View
+    view: FrameFeatures
     colour: np.ndarray
 
 
@@ -43,12 +43,12 @@ def known_colour(rgb: np.ndarray) -> np.ndarray:
 
 
 def certainty(colour: np.ndarray) -> np.ndarray:
-    """`(y / 2, x / 2)`, from 0 to 1."""
+    """The certainty of a colour `(y / 2, x / 2)`, from 0 to 1."""
     return (np.log(colour[..., 3].clip(1e-9)) / -(_FOR_LIKENESS + _FOR_AGREEMENT)).clip(0, 1)
 
 
 def fused(*colours: np.ndarray) -> np.ndarray:
-    """Several opinions as one. The surest counts for most."""
+    """Several estimates of a colour as one. The surest counts for most."""
     weights = [1 / np.square(colour[..., 3:].clip(1e-6)) for colour in colours]
     total = np.sum(weights, 0)
     result = (
@@ -59,13 +59,13 @@ def fused(*colours: np.ndarray) -> np.ndarray:
     return result
 
 
-def fit(view: View, key: View) -> float:
-    """From 0 to 1: how alike a frame and a key are, patch by patch and as a whole."""
-    return float(similarity(view, key).amax(1).mean() + view.gist @ key.gist) / 2
+def fit(view: FrameFeatures, key: FrameFeatures) -> float:
+    """The likeness of a frame and a key, from 0 to 1, patch by patch and as a whole."""
+    return float(similarity(view, key).amax(1).mean() + view.embedding @ key.embedding) / 2
 
 
 def agreement(grey: np.ndarray, warped: np.ndarray, radius: float) -> np.ndarray:
-    """From 0 to 1: whether two lumas show the same thing, judged against their local contrast."""
+    """The agreement of two lumas, from 0 to 1, judged against their local contrast."""
 
     def blur(image: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(image, (0, 0), radius)
@@ -73,8 +73,8 @@ def agreement(grey: np.ndarray, warped: np.ndarray, radius: float) -> np.ndarray
     return np.exp(-blur(np.square(warped - grey)) / (blur(np.square(grey - blur(grey))) + 3e-4))
 
 
-def carried(source: Coloured, view: View, risk: float = 1) -> np.ndarray:
-    """`source`'s colour on another view, with `risk` times the doubt of the match added to it."""
+def carried(source: Coloured, view: FrameFeatures, risk: float = 1) -> np.ndarray:
+    """`source`'s colour on another view, with `risk` times the match's uncertainty added."""
     scores = similarity(view, source.view)
     grey = _exposed_like(view, source.view, scores)
     cells, likeness = _attend(view, scores, grey, source.colour)
@@ -83,12 +83,12 @@ def carried(source: Coloured, view: View, risk: float = 1) -> np.ndarray:
     colour = along_edges(cells, halved(view.grey), smooth=True)
     colour += exact[..., None] * (warp(source.colour, halved(field) / 2, extend=True) - colour)
     likeness = cv2.resize(likeness, exact.shape[::-1])
-    doubt = np.exp(-_FOR_LIKENESS * likeness - _FOR_AGREEMENT * exact)
-    colour[..., 3] = colour[..., 3].clip(0) + risk * doubt
+    uncertainty = np.exp(-_FOR_LIKENESS * likeness - _FOR_AGREEMENT * exact)
+    colour[..., 3] = colour[..., 3].clip(0) + risk * uncertainty
     return colour
 
 
-def _exposed_like(view: View, key: View, scores: Tensor) -> np.ndarray:
+def _exposed_like(view: FrameFeatures, key: FrameFeatures, scores: Tensor) -> np.ndarray:
     """The key's luma, as bright and as contrasty as the frame's where the two match."""
     best, place = (x.cpu().numpy() for x in scores.max(1))
     ours, theirs = (_cells(v.grey, 1).ravel() for v in (view, key))
@@ -119,7 +119,7 @@ def _grouped(cells: np.ndarray, across: int, device: torch.device) -> Tensor:
 
 
 def _attend(
-    view: View, scores: Tensor, grey: np.ndarray, colour: np.ndarray
+    view: FrameFeatures, scores: Tensor, grey: np.ndarray, colour: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's colour, and the similarity of each quarter patch's best match."""
     (rows, columns), device, half = view.grid, scores.device, _CELLS // 2
@@ -144,7 +144,9 @@ def _attend(
     return chosen.cpu().numpy(), best.view(2 * rows, -1).cpu().numpy()
 
 
-def _correspondence(view: View, key: View, grey: np.ndarray, scores: Tensor) -> np.ndarray:
+def _correspondence(
+    view: FrameFeatures, key: FrameFeatures, grey: np.ndarray, scores: Tensor
+) -> np.ndarray:
     """Flow from the frame to the key: patches give the leap, and optical flow the last step."""
     row, column = np.divmod(scores.argmax(1).view(view.grid).cpu().numpy(), key.grid[1])
     own_row, own_column = np.indices(view.grid)

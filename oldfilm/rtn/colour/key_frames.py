@@ -9,8 +9,8 @@ from torch import Tensor
 
 from oldfilm.imaging.chroma import read_key
 from oldfilm.imaging.colour import luma
-from oldfilm.rtn.matching import Coloured, fit, known_colour
-from oldfilm.rtn.semantics import Eye, View, fitted
+from oldfilm.rtn.colour.dinov2 import FeatureExtractor, FrameFeatures, fitted
+from oldfilm.rtn.colour.matching import Coloured, fit, known_colour
 
 _FITS, _WORSE = 0.52, 0.2
 """The least fit, which other scenes seldom reach, and how far below the best it may be."""
@@ -19,9 +19,9 @@ _SHORTLIST = 4
 
 @dataclass(frozen=True)
 class KeyFrame:
-    """Cached by its fields, so that a worker looks at a key once for all its shots."""
+    """A key frame. It is cached by its fields, so a worker reads it once for all its shots."""
 
-    eye: Eye
+    extractor: FeatureExtractor
     path: Path
     sha256: str
     patches: int
@@ -32,27 +32,29 @@ class KeyFrame:
 
     @property
     def mirrored(self) -> Coloured:
-        """For whatever has turned to face the other way."""
+        """The key, mirrored for whatever has turned to face the other way."""
         return _key(self, -1)
 
 
 @lru_cache(16)
 def _key(frame: KeyFrame, direction: int) -> Coloured:
     rgb = fitted(read_key(frame.path)[:, ::direction], frame.patches)
-    return Coloured(frame.eye.view(luma(rgb)), known_colour(rgb))
+    return Coloured(frame.extractor.view(luma(rgb)), known_colour(rgb))
 
 
 @cache
-def _gist(frame: KeyFrame) -> Tensor:
-    return frame.key.view.gist
+def _embedding(frame: KeyFrame) -> Tensor:
+    return frame.key.view.embedding
 
 
-def nearest(frames: Sequence[KeyFrame], view: View, count: int = _SHORTLIST) -> list[KeyFrame]:
-    return sorted(frames, key=lambda frame: -float(_gist(frame) @ view.gist))[:count]
+def nearest(
+    frames: Sequence[KeyFrame], view: FrameFeatures, count: int = _SHORTLIST
+) -> list[KeyFrame]:
+    return sorted(frames, key=lambda frame: -float(_embedding(frame) @ view.embedding))[:count]
 
 
-def fitting(frames: Sequence[KeyFrame], views: Sequence[View]) -> list[KeyFrame]:
-    """Those that show the scene of any of a shot's `views`."""
+def fitting(frames: Sequence[KeyFrame], views: Sequence[FrameFeatures]) -> list[KeyFrame]:
+    """The key frames that show the scene of any of a shot's `views`."""
     chosen = []
     for view in views:
         fits = {frame: fit(view, frame.key.view) for frame in nearest(frames, view)}

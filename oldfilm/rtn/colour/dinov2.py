@@ -1,4 +1,4 @@
-"""What each patch of a grey picture shows, according to DINOv2 (Oquab et al., 2023)."""
+"""DINOv2 features (Oquab et al., 2023), which say what each patch of a grey picture shows."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -21,11 +21,11 @@ _DEPTHS = (1 / 6, 1), (1 / 2, 1), (1, 6)
 """Layers, as shares of the model's depth, and their weights: texture, parts, and things."""
 
 
-class View(NamedTuple):
+class FrameFeatures(NamedTuple):
     grey: np.ndarray
     """Luma `(y, x)`, a whole number of patches across and down."""
     features: Tensor  # layer, patch, depth
-    gist: Tensor  # depth: of the whole picture, of unit length
+    embedding: Tensor  # depth: of the whole picture, of unit length
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -54,7 +54,7 @@ def _head_by_head(
     return torch.stack([(q @ k.mT).softmax(-1) @ v for q, k, v in heads], 1)[None], None
 
 
-class Eye:
+class FeatureExtractor:
     def __init__(self, folder: Path, device: str) -> None:
         from transformers import AttentionInterface, Dinov2Model, logging
 
@@ -76,19 +76,19 @@ class Eye:
             raise OldfilmError(f"{folder} is not a whole DINOv2 model: give one.") from error
         self.model = model.to(self.device).eval().requires_grad_(False)
 
-    def view(self, grey: np.ndarray) -> View:
-        """Of a luma that has been `fitted`."""
+    def view(self, grey: np.ndarray) -> FrameFeatures:
+        """The features of a luma that has been `fitted`."""
         pixels = torch.from_numpy(grey).to(self.device).expand(1, 3, -1, -1)
         layers = self.model(imagenet_scaled(pixels), output_hidden_states=True).hidden_states
         chosen = torch.cat([layers[round(depth * (len(layers) - 1))] for depth, _ in _DEPTHS])
         tokens = self.model.layernorm(chosen).float()
-        return View(grey, tokens[:, 1:], F.normalize(tokens[-1, 0], dim=0))
+        return FrameFeatures(grey, tokens[:, 1:], F.normalize(tokens[-1, 0], dim=0))
 
 
-load_eye = lru_cache(2)(Eye)
+load_extractor = lru_cache(2)(FeatureExtractor)
 
 
-def similarity(view: View, key: View) -> Tensor:
+def similarity(view: FrameFeatures, key: FrameFeatures) -> Tensor:
     """The cosine `(view's patch, key's patch)` of what sets each apart from the key's average."""
     centre = key.features.mean(1, keepdim=True)
     weights = centre.new_tensor([weight for _, weight in _DEPTHS])[:, None, None]

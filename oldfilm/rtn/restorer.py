@@ -1,4 +1,4 @@
-"""From a shot's frames to the changes that are made to them."""
+"""The restorer: from a shot's frames to the changes that are made to them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from oldfilm.imaging.flicker import apply_gain
 from oldfilm.imaging.grain import missing_grain
 from oldfilm.imaging.lazy import trios
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.rtn.caution import SURE, Caution, cautioned
 from oldfilm.rtn.inference import predict
 from oldfilm.rtn.network import RTN
+from oldfilm.rtn.postfilter import SURE, Postfilter, postfiltered
 from oldfilm.rtn.pyramid import Pyramid, Restoration, Scale
 
 _RUN_UP = 5
@@ -22,7 +22,7 @@ _RUN_UP = 5
 
 
 @dataclass(frozen=True)
-class Mender:
+class Restorer:
     network: RTN
     scale: Scale
     enhance: bool
@@ -34,7 +34,7 @@ class Mender:
         small = apply_gain(self.scale.small(frame), gain)
         return cv2.merge([small, np.full(small.shape[:2], self.enhance, np.float32)])
 
-    def mend(
+    def restore(
         self, frames: Sequence[np.ndarray], gains: dict[int, np.ndarray], wanted: range
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The change and the 8-bit defect mask of each of the `wanted` entries of `gains`."""
@@ -43,7 +43,7 @@ class Mender:
         numbers = list(gains)[start : wanted.stop + _RUN_UP]
         length = len(numbers)
         small = in_parallel(lambda n: self.given(frames[n], gains[n]), numbers, self.readers)
-        predictions = cautioned(predict(self.network, small, length, self.readers), length)
+        predictions = postfiltered(predict(self.network, small, length, self.readers), length)
         large: Iterator = repeat(())
         if self.scale.factor > 1:
             levels = in_parallel(
@@ -52,28 +52,28 @@ class Mender:
             large = trios(levels, length)
         each = islice(zip(numbers, predictions, large, strict=False), first - start, None)
         restorations = (
-            (number, pyramid.restore(prediction, trio), caution)
-            for number, (prediction, caution), trio in islice(each, len(wanted))
+            (number, pyramid.restore(prediction, trio), postfilter)
+            for number, (prediction, postfilter), trio in islice(each, len(wanted))
         )
         return in_parallel(
             lambda r: self._finish(frames[r[0]], gains[r[0]], *r[1:]), restorations, self.readers
         )
 
     def _finish(
-        self, frame: np.ndarray, gain: np.ndarray, restoration: Restoration, caution: Caution
+        self, frame: np.ndarray, gain: np.ndarray, restoration: Restoration, postfilter: Postfilter
     ) -> tuple[np.ndarray, np.ndarray]:
-        (change, doubt), steadied = restoration, apply_gain(frame, gain)
+        (change, defect_probability), steadied = restoration, apply_gain(frame, gain)
         if is_neutral(frame):  # Grey film must gain no colour.
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
-        if caution.spared is not None:
-            spared = self.scale.large(caution.spared)
+        if postfilter.spared is not None:
+            spared = self.scale.large(postfilter.spared)
             if self.enhance:  # It has no gate, and would erase whatever it doubts.
-                change *= 1 - (spared * np.minimum(8 * doubt, 1))[..., None]
-            doubt *= 1 - spared
-        defects = caution.defects(doubt)
+                change *= 1 - (spared * np.minimum(8 * defect_probability, 1))[..., None]
+            defect_probability *= 1 - spared
+        defects = postfilter.defects(defect_probability)
         if not self.enhance:
             y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
-            fills = change[y, x] * np.minimum(doubt[y, x, None] / SURE, 1)
+            fills = change[y, x] * np.minimum(defect_probability[y, x, None] / SURE, 1)
             change = np.zeros(frame.shape, np.float32)
             change[y, x] = fills
             grey = luma(steadied)

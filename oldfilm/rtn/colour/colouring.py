@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from oldfilm.imaging.motion import flow, warp
+from oldfilm.rtn.colour.lab import to_chroma, to_lab
+from oldfilm.rtn.colour.matching import Coloured, agreement, carried, certainty, fused, halved
 from oldfilm.rtn.inference import predict
-from oldfilm.rtn.lab import to_chroma, to_lab
-from oldfilm.rtn.matching import Coloured, agreement, carried, certainty, fused, halved
 from oldfilm.rtn.network import RTN, change_of
 from oldfilm.rtn.pyramid import Scale
 
@@ -25,11 +25,11 @@ _STEP_RISK = 0.4
 
 
 def anchors(length: int) -> list[int]:
-    """The frames that are matched. Each goes back to the keys, so colour cannot fade or drift."""
+    """The anchor frames. Each is matched to the keys, so colour cannot fade or drift."""
     return np.linspace(0, length - 1, -((1 - length) // SPAN) + 1).round().astype(int).tolist()
 
 
-def witnesses(length: int) -> list[int]:
+def sample_anchors(length: int) -> list[int]:
     """The anchors by which a shot's keys are chosen: three, and up to eight in a long take."""
     chosen, count = anchors(length), min(3 + length // 100, 8)
     return sorted({chosen[round(place)] for place in np.linspace(0, len(chosen) - 1, count)})
@@ -92,11 +92,11 @@ def refined(
     """The chroma and the certainty of each of a shot's `coarse_frames`, which are of this size."""
     inside = np.s_[..., : scale.height, : scale.width]
     for prediction in predict(network, map(scale.padded, coarse), length):
-        lab = recoloured(prediction.frame, prediction.maps, prediction.misfits)[inside]
+        lab = recoloured(prediction.frame, prediction.maps, prediction.residuals)[inside]
         chroma = to_chroma(lab)[0].permute(1, 2, 0).contiguous()
         yield chroma.cpu().numpy(), prediction.hint[inside][0, 0].cpu().numpy()
 
 
-def recoloured(lab: Tensor, maps: Tensor, misfits: Tensor) -> Tensor:
-    """Only the AB channels are predicted."""
-    return torch.cat([lab[:, :1], lab[:, 1:] + change_of(maps, misfits)[:, 1:]], 1)
+def recoloured(lab: Tensor, maps: Tensor, residuals: Tensor) -> Tensor:
+    """The refined LAB frame. Only its AB channels are predicted."""
+    return torch.cat([lab[:, :1], lab[:, 1:] + change_of(maps, residuals)[:, 1:]], 1)

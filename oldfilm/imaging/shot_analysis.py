@@ -12,7 +12,7 @@ from oldfilm.imaging.colour import luma, shrink
 from oldfilm.imaging.threads import in_parallel
 
 
-class Survey(NamedTuple):
+class ShotAnalysis(NamedTuple):
     flashes: np.ndarray
     gains: dict[int, np.ndarray]
     """The deflickering gain of each frame that is neither a flash nor a repeat, by its number."""
@@ -31,7 +31,7 @@ def _flashes(levels: np.ndarray) -> np.ndarray:
     return (np.abs(level) > 0.45) | (contrast < -0.9)
 
 
-def survey(frames: Sequence[np.ndarray], readers: int = 0) -> Survey:
+def analyse_shot(frames: Sequence[np.ndarray], readers: int = 0) -> ShotAnalysis:
     levels = np.empty((len(frames), 2))
 
     def look(number: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,10 +53,10 @@ def survey(frames: Sequence[np.ndarray], readers: int = 0) -> Survey:
     steps = dict(in_parallel(lambda d: (d[0], flicker.exposure_step(*d[1:])), distinct(), readers))
     flashes, kept, bridge = _flashes(levels), list[int](), False
     for number, flash in enumerate(flashes):
-        if bridge and not flash:  # A flash is no witness: step over it.
+        if bridge and not flash:  # A flash is no reference frame: step over it.
             before = look(kept[-1] if kept else number)[1]
             steps[number] = flicker.exposure_step(before, look(number)[1])
         kept += [number] if number in steps and not flash else []
         bridge = flash
     gains = flicker.corrections(np.array([steps[n] for n in kept]).reshape(-1, flicker.TERMS))
-    return Survey(flashes, dict(zip(kept, gains, strict=True)))
+    return ShotAnalysis(flashes, dict(zip(kept, gains, strict=True)))

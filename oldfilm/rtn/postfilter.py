@@ -1,4 +1,4 @@
-"""A second look at the network's predictions, in the light of the frames around each."""
+"""Postfilter for the network's defect masks, which uses the frames around each."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,30 +9,30 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from oldfilm.imaging import flight
+from oldfilm.imaging import moving_objects
+from oldfilm.imaging.emulsion_loss import Losses, find_losses
 from oldfilm.imaging.lazy import trios, windows
 from oldfilm.imaging.motion import FLOW_STRIDE
-from oldfilm.imaging.tears import Tears, find_tears
 from oldfilm.rtn.inference import Prediction
-from oldfilm.rtn.layers import enlarge, misfits_of
+from oldfilm.rtn.layers import enlarge, residuals_of
 from oldfilm.rtn.network import BLEND, logit_of
 
 _POSSIBLE, SURE, _CERTAIN = 0.15, 0.6, 0.93
 
 
-class Caution(NamedTuple):
+class Postfilter(NamedTuple):
     spared: np.ndarray | None
     """A soft mask, at the prediction's size, of what must be left as it is."""
     sure: float
     """The probability that makes a defect."""
 
-    def defects(self, doubt: np.ndarray) -> np.ndarray:
+    def defects(self, defect_probability: np.ndarray) -> np.ndarray:
         """A defect is a connected patch of possible pixels that holds a sure one."""
-        count, labels = cv2.connectedComponents((doubt > _POSSIBLE).view(np.uint8))
+        count, labels = cv2.connectedComponents((defect_probability > _POSSIBLE).view(np.uint8))
         patches = np.asarray(labels, np.int32)
         chosen = np.zeros(count, bool)
-        chosen[patches[doubt > self.sure]] = True
-        return chosen[patches] if chosen.any() else np.zeros(doubt.shape, bool)
+        chosen[patches[defect_probability > self.sure]] = True
+        return chosen[patches] if chosen.any() else np.zeros(defect_probability.shape, bool)
 
 
 _Trio = tuple[tuple[Prediction, np.ndarray], ...]
@@ -40,14 +40,14 @@ _Trio = tuple[tuple[Prediction, np.ndarray], ...]
 
 
 class _Seen(NamedTuple):
-    doubt: np.ndarray
+    defect_probability: np.ndarray
     blobs: np.ndarray
     certain: int
 
 
-def cautioned(
+def postfiltered(
     predictions: Iterable[Prediction], length: int
-) -> Iterator[tuple[Prediction, Caution]]:
+) -> Iterator[tuple[Prediction, Postfilter]]:
     coming = deque[Prediction]()  # Of the frames gone by, only what was seen in them is kept.
 
     def look(trio: _Trio) -> _Seen:
@@ -55,15 +55,19 @@ def cautioned(
         return _look(prediction, trio)
 
     seen = map(look, trios(map(_with_luma, predictions), length))
-    for around in windows(seen, flight.REACH):
+    for around in windows(seen, moving_objects.REACH):
         own = around[0]
         blobs = {distance: other.blobs for distance, other in around.items()}
         # The network learned on filthy film. Where dirt is rare, a doubtful mark is seldom dirt.
         rarity = np.exp(-sum(other.certain for other in around.values()) / len(around) / 1.5)
         sure, certain = np.interp(rarity, (0, 1), (SURE, _CERTAIN)), _CERTAIN + rarity / 10
-        if (spared := flight.in_flight(blobs, own.doubt.shape, certain)) is not None:
-            spared[cv2.dilate((own.doubt > certain).view(np.uint8), np.ones((5, 5))) > 0] = 0
-        yield coming.popleft(), Caution(spared, float(sure))
+        if (
+            spared := moving_objects.in_flight(blobs, own.defect_probability.shape, certain)
+        ) is not None:
+            spared[
+                cv2.dilate((own.defect_probability > certain).view(np.uint8), np.ones((5, 5))) > 0
+            ] = 0
+        yield coming.popleft(), Postfilter(spared, float(sure))
 
 
 def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:
@@ -73,7 +77,7 @@ def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:
 def _with_tears(trio: _Trio) -> Prediction:
     (prediction, luma), *others = trio
     lumas = np.stack([other for _, other in others])
-    if tears := find_tears(luma, lumas, prediction.flows[0].permute(0, 2, 3, 1).cpu().numpy()):
+    if tears := find_losses(luma, lumas, prediction.flows[0].permute(0, 2, 3, 1).cpu().numpy()):
         return _filled(prediction, [other for other, _ in others], tears)
     return prediction
 
@@ -81,24 +85,26 @@ def _with_tears(trio: _Trio) -> Prediction:
 def _look(prediction: Prediction, trio: _Trio) -> _Seen:
     luma, *lumas = (luma for _, luma in trio)
     frame = prediction.frame[0].permute(1, 2, 0).cpu().numpy()
-    doubt = logit_of(prediction.maps)[0, 0].sigmoid().cpu().numpy()
+    defect_probability = logit_of(prediction.maps)[0, 0].sigmoid().cpu().numpy()
     # Flow that catches a ball hides it, so the unwarped neighbours are searched too.
-    misfits = prediction.misfits[0].mean(1).cpu().numpy(), np.stack(lumas) - luma
-    blobs = np.concatenate([flight.find_blobs(frame, each, doubt) for each in misfits])
-    marks = (doubt > _CERTAIN).view(np.uint8)
+    residuals = prediction.residuals[0].mean(1).cpu().numpy(), np.stack(lumas) - luma
+    blobs = np.concatenate(
+        [moving_objects.find_blobs(frame, each, defect_probability) for each in residuals]
+    )
+    marks = (defect_probability > _CERTAIN).view(np.uint8)
     certain = len(cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
-    return _Seen(doubt, blobs, certain)
+    return _Seen(defect_probability, blobs, certain)
 
 
-def _filled(prediction: Prediction, others: list[Prediction], tears: Tears) -> Prediction:
+def _filled(prediction: Prediction, others: list[Prediction], tears: Losses) -> Prediction:
     """With each tear a certain defect, to be filled from both neighbours alike."""
     maps, pair = prediction.maps, torch.stack([other.frame for other in others], 1)
     mask = torch.from_numpy(tears.mask).to(maps.device)
     flows = torch.from_numpy(tears.flows).to(maps.device).permute(0, 3, 1, 2)[None]
-    misfits = misfits_of(prediction.frame, pair, enlarge(flows, FLOW_STRIDE))
+    residuals = residuals_of(prediction.frame, pair, enlarge(flows, FLOW_STRIDE))
     return prediction._replace(
         maps=torch.where(mask, maps.new_tensor(BLEND)[:, None, None], maps),
-        misfits=torch.where(mask, misfits, prediction.misfits),
+        residuals=torch.where(mask, residuals, prediction.residuals),
         flows=torch.where(
             F.max_pool2d(mask[None].float(), FLOW_STRIDE) > 0, flows, prediction.flows
         ),

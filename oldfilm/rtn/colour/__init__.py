@@ -1,0 +1,1 @@
+"""Colourisation from key frames (section 3.3 of the paper)."""
