@@ -1,7 +1,7 @@
 """Exposure flicker: measured between neighbours along their motion, and told apart from fades.
 
-A frame's log gain is a sum of `TERMS` terms: a constant, a quadratic surface, and a slope
-with brightness, because film's response to exposure is not linear.
+A frame's log gain `(3, TERMS)` is, for each colour, a sum of terms: a constant, smooth surfaces,
+and two curves over brightness, because film's response to exposure is not linear.
 """
 
 from functools import lru_cache
@@ -11,34 +11,48 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 
-from oldfilm.imaging.colour import luma
+from oldfilm.imaging.colour import is_neutral, luma
 from oldfilm.imaging.motion import flow, warp
 
-TERMS = 7
+_DEGREE = 5
+_SURFACES = (_DEGREE + 1) * (_DEGREE + 2) // 2
+TERMS = _SURFACES + 2
 THUMBNAIL_SIDE = 240
 
-VISIBLE = 0.006
+VISIBLE = 0.0055
 """Flicker below this fraction of the exposure is left alone. Steady footage measures below it."""
 
 _ZIGZAG_OF_UNIT_NOISE = 1.60
+_RIDGE = 0.003
 
 _SHOULDER = 0.05
 """Corrections die away over this top part of the range."""
 
-_DRIFT = 0.006
+_DRIFT = 0.01
 """How far true exposure, and the error of chaining, typically move from one frame to the next."""
+_SLOW_DRIFT = 0.003
+"""The same for colour, and for the unevenness of exposure."""
+
+_OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0, -0.5], [-0.3, 0.6, -0.3]])
+"""Brightness and two differences of colour, from red, green and blue."""
 
 
-@lru_cache(2)
+@lru_cache(4)
 def _surfaces(height: int, width: int) -> np.ndarray:
-    """Legendre polynomials up to degree two, each of unit mean square: `(y, x, 6)`."""
-    y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
-    curved = (1.25**0.5 * (3 * axis**2 - 1) for axis in (x, y))
-    return np.dstack([x * 0 + 1, 3**0.5 * x, 3**0.5 * y, 3 * x * y, *curved]).astype(np.float32)
+    """Cosines across and down, smoothest first, each of unit mean square: `(y, x, _SURFACES)`."""
+    down, across = (
+        np.cos(np.pi * np.outer(np.arange(_DEGREE + 1), (np.arange(side) + 0.5) / side))
+        for side in (height, width)
+    )
+    orders = [(k, degree - k) for degree in range(_DEGREE + 1) for k in range(degree + 1)]
+    surfaces = np.dstack([np.outer(down[y], across[x]) for y, x in orders])
+    return (surfaces / np.sqrt(np.square(surfaces).mean((0, 1)))).astype(np.float32)
 
 
-def _tone(brightness: np.ndarray) -> np.ndarray:
-    return 3 * brightness.clip(0, 1) - 1.3
+def _tones(brightness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A slope, and a curve that lifts the shadows as fog does."""
+    brightness = brightness.clip(0, 1)
+    return 3 * brightness - 1.3, 0.6 / (brightness + 0.12) + 1.9 * brightness - 2.15
 
 
 def _texture(frame: np.ndarray) -> np.ndarray:
@@ -48,38 +62,57 @@ def _texture(frame: np.ndarray) -> np.ndarray:
 
 
 def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    """The log gain `(TERMS,)` that takes one RGB thumbnail to the next.
+    """The log gains `(4, TERMS)` that take one RGB thumbnail to the next: of all colours, and each.
 
     Warping softens one of the two, and that bias would add up along a shot: so measure both ways.
     """
-    before, after = _texture(previous), _texture(frame)
-    onward = _gain(warp(previous, flow(after, before)), frame)
-    return (onward - _gain(warp(frame, flow(before, after)), previous)) / 2
-
-
-def _gain(aligned: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    before, after = (cv2.blur(image, (3, 3))[::4, ::4] for image in (aligned, frame))
-    terms = np.dstack([_surfaces(*after.shape[:2]), _tone(luma(before + after) / 2)])
+    first, second = _texture(previous), _texture(frame)
+    pairs = (
+        (warp(previous, flow(second, first)), frame),
+        (previous, warp(frame, flow(first, second))),
+    )
+    before, after = (
+        np.concatenate([cv2.blur(pair[k], (3, 3))[1::4, 1::4].reshape(-1, 3) for pair in pairs])
+        for k in (0, 1)
+    )
+    places = _surfaces(*first[1::4, 1::4].shape).reshape(-1, _SURFACES)
+    terms = np.column_stack([np.tile(places, (2, 1)), *_tones((before + after).mean(1) / 2)])
     # Crushed and clipped channels say nothing of exposure, nor does what has left the picture.
     usable = (np.minimum(before, after) > 0.03) & (np.maximum(before, after) < 0.95)
-    anywhere = usable.any(2)
-    if anywhere.sum() < 4 * TERMS:
-        return np.zeros(TERMS)
-    before, after = ((image * usable).sum(2)[anywhere] for image in (before, after))
-    terms, brightness, ratios = (
-        terms[anywhere].astype(float),
-        before + after,
-        np.log(after / before),
+    before, after = before * usable, after * usable
+    common = _fit(terms, before.sum(1), after.sum(1), None)
+    if is_neutral(frame):
+        return np.stack([common] * 4)
+    return np.stack(
+        [
+            common,
+            *(
+                _fit(terms[::2], *pair, common)
+                for pair in zip(before[::2].T, after[::2].T, strict=True)
+            ),
+        ]
     )
-    gain = np.median(ratios) * np.eye(TERMS)[0]
-    for _ in range(6):
-        residual = (ratios - terms @ gain) * np.sqrt(brightness)
-        weights = brightness / (1 + (residual / (2 * np.median(np.abs(residual)) + 1e-4)) ** 2) ** 2
-        weighted = terms.T * weights / weights.sum()
-        # The ridge keeps the surface flat where only a corner of the picture is usable.
-        ridge = np.diag([0] + [0.003] * (TERMS - 1))
-        gain = np.linalg.solve(weighted @ terms + ridge, weighted @ ratios)
-    return gain
+
+
+def _fit(
+    terms: np.ndarray, before: np.ndarray, after: np.ndarray, prior: np.ndarray | None
+) -> np.ndarray:
+    """The log gain `(TERMS,)` between two lists of brightnesses, by robust least squares."""
+    usable = before > 0
+    gain = np.zeros(TERMS, np.float32) if prior is None else prior.copy()
+    if usable.sum() < 4 * TERMS:
+        return gain
+    terms, brightness = terms[usable], (before + after)[usable]
+    ratios = np.log(after[usable] / before[usable]) - terms @ gain
+    trim = np.median(ratios) * np.eye(TERMS, dtype=np.float32)[0]
+    # The ridge keeps the surface flat where only a corner of the picture is usable.
+    ridge = np.diag(np.float32([0] + [_RIDGE] * (TERMS - 1)))
+    for _ in range(5 if prior is None else 3):
+        residual = np.abs(ratios - terms @ trim) * np.sqrt(brightness)
+        weights = brightness / (1 + (residual / (2 * np.median(residual[::3]) + 1e-4)) ** 2) ** 2
+        weighted = terms.T * (weights / weights.sum())
+        trim = np.linalg.solve(weighted @ terms + ridge, weighted @ ratios)
+    return gain + trim
 
 
 def jitter(series: np.ndarray) -> float:
@@ -92,20 +125,36 @@ def jitter(series: np.ndarray) -> float:
     return float(np.quantile(zigzags, 0.7)) / _ZIGZAG_OF_UNIT_NOISE
 
 
-def corrections(steps: np.ndarray) -> np.ndarray:
-    """The log gains `(frame, TERMS)` that remove flicker, from each frame's `exposure_step`.
+def corrections(steps: np.ndarray, visible: float = VISIBLE) -> np.ndarray:
+    """The log gains `(frame, 3, TERMS)` that remove flicker, from each frame's `exposure_step`.
 
-    They are exactly zero in a shot without visible flicker, or one too short to tell.
+    They are exactly zero in a shot without `visible` flicker, or one too short to tell. They are
+    the same for each colour unless the colours flicker apart.
     """
-    exposure = steps.cumsum(0)
-    if len(steps) < 7 or jitter(exposure[:, 0]) < VISIBLE:
-        return np.zeros_like(exposure)
-    gains = np.column_stack([_correction(series) for series in exposure.T])
-    gains[:, 0] += gains[:, 0].var() / 2  # The mean of the light is above that of its logarithm.
+    exposure, gains = steps.cumsum(0, dtype=float), np.zeros((len(steps), 3, TERMS))
+    if len(steps) < 7:
+        return gains
+    opponent = _OPPONENT @ exposure[:, 1:]
+    parts = [(exposure[:, 0], np.ones(3), _DRIFT)]
+    if _flickers(opponent[:, 1], visible) or _flickers(opponent[:, 2], visible):
+        drifts = _DRIFT, _SLOW_DRIFT, _SLOW_DRIFT
+        parts = list(zip(opponent.swapaxes(0, 1), np.linalg.inv(_OPPONENT).T, drifts, strict=True))
+    elif not _flickers(exposure[:, 0], visible):
+        return gains
+    for terms, colours, drift in parts:
+        drifts = drift, *[_SLOW_DRIFT] * (TERMS - 1)
+        each = np.column_stack([*map(_correction, terms.T, drifts)])
+        gains += colours[:, None] * each[:, None]
+    gains[..., 0] += gains[..., 0].var(0) / 2  # The mean of light is above that of its logarithm.
     return gains
 
 
-def _correction(series: np.ndarray) -> np.ndarray:
+def _flickers(exposure: np.ndarray, visible: float) -> bool:
+    """Whether the broadest terms of an exposure `(frame, TERMS)` together jitter visibly."""
+    return bool(np.linalg.norm([jitter(series) for series in exposure.T[:6]]) >= visible)
+
+
+def _correction(series: np.ndarray, drift: float) -> np.ndarray:
     """Pull a series to the smoothest trend that does not stray from what it really does.
 
     A running median follows a lamp switched on, a local line follows a fade, and a wide mean
@@ -121,20 +170,23 @@ def _correction(series: np.ndarray) -> np.ndarray:
     head, tail = fitted[0, :radius], fitted[-1, radius + 1 :]
     trend = np.concatenate([head, np.median(windows, axis=1), tail])
     lines = np.concatenate([head, fitted[:, radius], tail])
-    for smoother in lines, gaussian_filter1d(series, np.clip(noise / _DRIFT, 1.5, 20)):
+    for smoother in lines, gaussian_filter1d(series, np.clip(noise / drift, 3, 20)):
         disagreement = gaussian_filter1d(smoother - trend, 1) / (1.25 * noise)
         trend += (smoother - trend) * np.exp(-(disagreement**4))
-    return (trend - series).clip(-4 * noise, 4 * noise)
+    most = 4 * noise + min(4 * noise, 0.02)  # Slight flicker has outliers, and they matter most.
+    return (trend - series).clip(-most, most)
 
 
 def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """An RGB frame under a log gain `(TERMS,)`. All channels move alike, which keeps the tint."""
+    """An RGB frame under a log gain `(3, TERMS)`. Where its rows are alike, the tint is kept."""
     if not gain.any():
         return frame
-    gain = gain.astype(np.float32)
-    field = cv2.resize(_surfaces(48, 48) @ gain[:-1], frame.shape[1::-1])
-    field = np.exp(field + gain[-1] * _tone(luma(frame)))
+    gain = gain.astype(np.float32)[: 3 if np.ptp(gain, axis=0).any() else 1]
+    field = cv2.resize(_surfaces(48, 48) @ gain[:, :_SURFACES].T, frame.shape[1::-1])
+    slope, lift = _tones(luma(frame))
+    field = np.atleast_3d(field) + np.atleast_3d(
+        cv2.transform(cv2.merge([slope, lift]), gain[:, _SURFACES:])
+    )
     # A burnt-out sky did not flicker, and would start to if it were dimmed with the rest.
     dimmest = np.minimum(np.minimum(frame[..., 0], frame[..., 1]), frame[..., 2])
-    field = 1 + (field - 1) * ((1 - dimmest) / _SHOULDER).clip(0, 1)
-    return frame * cv2.cvtColor(field, cv2.COLOR_GRAY2RGB)
+    return frame * (1 + np.expm1(field) * ((1 - dimmest) / _SHOULDER).clip(0, 1)[..., None])

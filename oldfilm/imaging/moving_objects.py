@@ -5,6 +5,7 @@ around it, further along a line. That lies too far off for a network to see.
 """
 
 from collections.abc import Mapping
+from functools import cache
 
 import cv2
 import numpy as np
@@ -33,15 +34,17 @@ def find_blobs(
     """The solid, oval patches of an RGB frame that both luma `residuals` `(2, y, x)` show."""
     found = []
     for bright in (True, False):
-        excess = -residuals.max(0) if bright else residuals.min(0)
-        marks = cv2.morphologyEx((excess > _CONTRAST).view("u1"), cv2.MORPH_OPEN, np.ones((3, 3)))
+        apart = residuals < -_CONTRAST if bright else residuals > _CONTRAST
+        marks = cv2.morphologyEx((apart[0] & apart[1]).view("u1"), cv2.MORPH_OPEN, np.ones((3, 3)))
         for outline in cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
             if len(outline) < 10:
                 continue
+            if (area := cv2.contourArea(outline)) <= 0.88 * cv2.contourArea(
+                cv2.convexHull(outline)
+            ):
+                continue
             place, (width, length), angle = cv2.fitEllipse(outline)
-            area = cv2.contourArea(outline)
-            solid = area > max(0.88 * cv2.contourArea(cv2.convexHull(outline)), length * width / 2)
-            if solid and width > _NARROWEST - 1 and length < _LONGEST * width:
+            if area > length * width / 2 and width > _NARROWEST - 1 and length < _LONGEST * width:
                 left, top, across, down = cv2.boundingRect(outline)
                 box = np.s_[top : top + down, left : left + across]
                 colour, suspicion = (
@@ -66,9 +69,13 @@ def _alike(blob: np.void, others: np.ndarray, frames_apart: int) -> np.ndarray:
 
 
 def _is_flying(blob: np.void, around: Mapping[int, np.ndarray]) -> bool:
+    @cache
+    def offsets(distance: int) -> np.ndarray:
+        return _alike(blob, around[distance], abs(distance)) @ (1, 1j)
+
     for first, second in (-1, 1), (1, 2), (-1, -2):
-        if first in around and second in around:
-            near, far = (_alike(blob, around[n], abs(n)) @ (1, 1j) for n in (first, second))
+        if first in around and second in around and offsets(first).size:
+            near, far = offsets(first), offsets(second)
             # As complex numbers, so that a ratio of two steps holds both the turn and the speed-up.
             step = near[np.abs(near) > blob["width"], None]
             ratio = (-far if second == -first else far - step) / step

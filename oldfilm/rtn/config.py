@@ -6,6 +6,9 @@ from dataclasses import dataclass
 ABLATIONS = ("bi-direction", "guided-mask", "transformer")
 """The parts that section 4.4 takes away."""
 
+DETECTORS = ("blotches", "scratches")
+"""What the two small networks that run before the RTN find."""
+
 
 @dataclass(frozen=True)
 class Config:
@@ -30,6 +33,22 @@ class Config:
     raft: bool = False
     lab: bool = False
     """Whether it colourises LAB frames, rather than restoring RGB ones."""
+
+    def __post_init__(self) -> None:
+        """A file may say anything, and some sizes cost memory that its tensors do not show."""
+        widths = self.detail, self.state, self.flow, self.attention
+        counts = self.blocks * self.groups, self.blocks, self.heads
+        sizes = (
+            [(size, 1024) for size in widths]
+            + [(size, 32) for size in counts]
+            + [(self.window, 16)]
+        )
+        if not all(
+            type(size) is int and 0 < size <= most for size, most in [*sizes, (self.fold, 2)]
+        ):
+            raise ValueError(f"{self} has a size that is out of range.")
+        if self.attention % self.heads or not {*self.without} <= {*ABLATIONS}:
+            raise ValueError(f"{self} describes no network.")
 
 
 SIZES = {

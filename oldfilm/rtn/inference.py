@@ -15,7 +15,7 @@ from oldfilm.imaging.motion import coarse_flow
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.rtn.network import RTN, Encoded
 
-_WINDOW_PIXELS, _WINDOW_FRAMES = 1_850_000, (4, 14)
+_WINDOW_PIXELS, _WINDOW_FRAMES = 3_300_000, (4, 14)
 """A window holds about that many pixels, within these counts of frames."""
 
 _LOOK_AHEAD = 2
@@ -37,38 +37,55 @@ def to_tensor(frame: np.ndarray, device: torch.device) -> Tensor:
     return torch.from_numpy(frame).to(device).permute(2, 0, 1).contiguous()[None]
 
 
-def predict(
-    network: RTN, frames: Iterable[np.ndarray], length: int, readers: int = 0
-) -> Iterator[Prediction]:
-    """One prediction for each of a shot's `length` frames. `readers` threads measure their flow.
+class Followed(NamedTuple):
+    """A frame as `predict` takes it."""
 
-    A frame is float32 `(y, x, 4)`, with sides that are multiples of `SIZE_MULTIPLE`: three channels
-    of picture, then the hint that `RTN.encode` describes. The forward state runs through the whole
-    shot. The backward state starts afresh a little beyond each window, so that at most two
-    windows' features are ever held.
+    frame: np.ndarray
+    """Float32 `(y, x, 4)`, with sides that are multiples of `SIZE_MULTIPLE`: three channels of
+    picture, then the hint that `RTN.encode` describes."""
+    flows: np.ndarray  # 2, y / 4, x / 4, 2: to each neighbour
+
+
+def followed(
+    frames: Iterable[np.ndarray], length: int, readers: int = 0, *, lab: bool = False
+) -> Iterator[Followed]:
+    """Each of a shot's `length` frames with its flows, which `readers` threads measure."""
+
+    def follow(trio: tuple[tuple[np.ndarray, np.ndarray], ...]) -> Followed:
+        (frame, own), *others = trio
+        return Followed(frame, np.stack([coarse_flow(own, other) for _, other in others]))
+
+    lumas = ((frame, frame[..., 0] if lab else luma(frame)) for frame in frames)
+    return in_parallel(follow, trios(lumas, length), readers)
+
+
+def predict(
+    network: RTN, frames: Iterable[Followed], length: int, readers: int = 0
+) -> Iterator[Prediction]:
+    """One prediction for each of a shot's `length` frames. With `readers`, encoding has a thread.
+
+    The forward state runs through the whole shot. The backward state starts afresh a little beyond
+    each window, so that at most two windows' features are ever held.
     """
     device, frames = network.stem.weight.device, iter(frames)
     first = next(frames)
-    window = int(np.clip(_WINDOW_PIXELS // first[..., 0].size, *_WINDOW_FRAMES))
+    window = int(np.clip(_WINDOW_PIXELS // first.frame[..., 0].size, *_WINDOW_FRAMES))
     alone = torch.full((1, 1, 1, 1), float(length == 1), device=device)
 
-    def load(frame: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        return to_tensor(frame, device), frame[..., 0] if network.config.lab else luma(frame)
+    def load(given: Followed) -> tuple[Tensor, Tensor]:
+        flows = torch.from_numpy(given.flows).to(device).permute(0, 3, 1, 2).contiguous()
+        return to_tensor(given.frame, device), flows[None]
 
-    def follow(trio: tuple[tuple[Tensor, np.ndarray], ...]) -> tuple[Tensor, ...]:
-        (frame, own), *others = trio
-        flows = [to_tensor(coarse_flow(own, other), device) for _, other in others]
-        pair = torch.stack([other[:, :3] for other, _ in others], 1)
-        return frame[:, :3], pair, torch.stack(flows, 1), frame[:, 3:], alone
-
-    def encode(given: tuple[Tensor, ...]) -> Encoded:
+    def encode(trio: tuple[tuple[Tensor, Tensor], ...]) -> Encoded:
         torch.set_num_threads(share)
-        return network.encode(*given)
+        (frame, flows), *others = trio
+        pair = torch.stack([other[:, :3] for other, _ in others], 1)
+        return network.encode(frame[:, :3], pair, flows, frame[:, 3:], alone)
 
     held: list[Encoded] = []
     done, onward = 0, None
     with _halved_threads(readers > 0) as share:
-        inputs = in_parallel(follow, trios(map(load, chain([first], frames)), length), readers)
+        inputs = trios(map(load, chain([first], frames)), length)
         encodings = in_parallel(encode, inputs, min(readers, 1), window)
         while done < length:
             stop = min(done + window + _LOOK_AHEAD, length)

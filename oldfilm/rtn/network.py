@@ -27,9 +27,6 @@ from oldfilm.rtn.swin import SpatialTransformer
 SIZE_MULTIPLE = 8
 """The network takes frames whose sides are multiples of this."""
 
-BLEND = 0, 0, 0, 0.5, 0.5, 3
-"""The maps of a pixel that is certainly damaged, and takes the mean of its neighbours."""
-
 
 class Encoded(NamedTuple):
     """What is known of a frame before the recurrence."""

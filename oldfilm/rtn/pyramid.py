@@ -37,6 +37,11 @@ class Scale:
             factor *= 2
         return factor
 
+    @property
+    def padded_shape(self) -> tuple[int, ...]:
+        unit = SIZE_MULTIPLE * self.factor
+        return tuple(side + -side % unit for side in (self.height, self.width))
+
     def padded(self, image: np.ndarray) -> np.ndarray:
         rows, columns = (-side % (SIZE_MULTIPLE * self.factor) for side in image.shape[:2])
         return cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)

@@ -1,8 +1,14 @@
-"""The restorer: from a shot's frames to the changes that are made to them."""
+"""The restorer: from a shot's film frames to the changes that are made to them.
 
+Each frame is deflickered, its blotches are filled and its fine scratches lifted. The RTN then takes
+what is left: dirt, hairs and deep scratches.
+"""
+
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,75 +16,169 @@ import numpy as np
 from oldfilm.imaging.colour import is_neutral, luma
 from oldfilm.imaging.flicker import apply_gain
 from oldfilm.imaging.grain import missing_grain
-from oldfilm.imaging.lazy import trios
+from oldfilm.imaging.lazy import LazyFrames, trios
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.rtn.inference import predict
+from oldfilm.rtn.blotch_cues import thumbnail_of
+from oldfilm.rtn.blotches import Blotches, BlotchRemover
+from oldfilm.rtn.inference import Followed, Prediction, followed, predict
+from oldfilm.rtn.levels import THRESHOLDS, Thresholds
 from oldfilm.rtn.network import RTN
 from oldfilm.rtn.postfilter import SURE, Postfilter, postfiltered
 from oldfilm.rtn.pyramid import Pyramid, Restoration, Scale
+from oldfilm.rtn.scratches import Scratches, find_scratches
+from oldfilm.rtn.unet import UNet
 
 _RUN_UP = 5
 """Frames that the network sees on each side of those that are wanted."""
 
 
+class Repair(NamedTuple):
+    """What is done to one film frame."""
+
+    change: np.ndarray  # y, x, 3: float32, to be added to the frame
+    defects: np.ndarray  # y, x: bool, what was repaired
+    suspected: np.ndarray  # y, x: bool, likely damage that was left
+
+
+class _Prepared(NamedTuple):
+    """What is done to a frame before the RTN sees it."""
+
+    number: int
+    gain: np.ndarray
+    blotches: Blotches
+    scratches: Scratches
+
+
 @dataclass(frozen=True)
 class Restorer:
     network: RTN
+    blotch_detector: UNet
+    scratch_detector: UNet
     scale: Scale
-    enhance: bool
+    enhance: float = 0
+    """How much of the RTN's change is made outside defects. At 0 it only repairs."""
+    dirt: Thresholds = THRESHOLDS["normal"]
+    scratches: Thresholds = THRESHOLDS["normal"]
+    flicker: Thresholds = THRESHOLDS["normal"]
     readers: int = 0
     """Threads that read and finish frames while the network runs."""
 
-    def given(self, frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """A frame as `predict` takes it."""
-        small = apply_gain(self.scale.small(frame), gain)
-        return cv2.merge([small, np.full(small.shape[:2], self.enhance, np.float32)])
-
     def restore(
         self, frames: Sequence[np.ndarray], gains: dict[int, np.ndarray], wanted: range
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The change and the 8-bit defect mask of each of the `wanted` entries of `gains`."""
-        pyramid, first = Pyramid(self.network, self.scale, self.enhance), wanted.start
-        start = max(first - _RUN_UP, 0)
-        numbers = list(gains)[start : wanted.stop + _RUN_UP]
-        length = len(numbers)
-        small = in_parallel(lambda n: self.given(frames[n], gains[n]), numbers, self.readers)
-        predictions = postfiltered(predict(self.network, small, length, self.readers), length)
-        large: Iterator = repeat(())
-        if self.scale.factor > 1:
-            levels = in_parallel(
-                lambda n: pyramid.levels(apply_gain(frames[n], gains[n])), numbers, self.readers
-            )
-            large = trios(levels, length)
-        each = islice(zip(numbers, predictions, large, strict=False), first - start, None)
+    ) -> Iterator[Repair]:
+        """The repair of each of the `wanted` entries of `gains`, which is by frame number."""
+        pyramid = Pyramid(self.network, self.scale, self.enhance > 0)
+        seen = range(max(wanted.start - _RUN_UP, 0), min(wanted.stop + _RUN_UP, len(gains)))
+        waiting = deque[_Prepared]()
+        given = self._given(frames, gains, seen, waiting)
+        predictions = postfiltered(predict(self.network, given, len(seen), self.readers), len(seen))
+
+        def enlarged(item: tuple[Prediction, Postfilter, _Prepared]) -> tuple:
+            large = self.scale.factor > 1
+            return *item, pyramid.levels(self._cleaned(frames, item[2])[0]) if large else []
+
+        items = in_parallel(enlarged, ((*p, waiting.popleft()) for p in predictions), self.readers)
+        first = wanted.start - seen.start
         restorations = (
-            (number, pyramid.restore(prediction, trio), postfilter)
-            for number, (prediction, postfilter), trio in islice(each, len(wanted))
+            (pyramid.restore(trio[0][0], [item[3] for item in trio]), *trio[0][1:3])
+            for trio in islice(trios(items, len(seen)), first, first + len(wanted))
         )
-        return in_parallel(
-            lambda r: self._finish(frames[r[0]], gains[r[0]], *r[1:]), restorations, self.readers
+        return in_parallel(lambda each: self._finish(frames, *each), restorations, self.readers)
+
+    def _given(
+        self,
+        frames: Sequence[np.ndarray],
+        gains: dict[int, np.ndarray],
+        seen: range,
+        waiting: deque[_Prepared],
+    ) -> Iterator[Followed]:
+        """The frames as `predict` takes them. What was done to each is added to `waiting`."""
+        numbers, filled = list(gains), deque[Blotches]()
+        steadied = LazyFrames(lambda number: apply_gain(frames[number], gains[number]), numbers)
+        thumbnails = LazyFrames(lambda n: apply_gain(thumbnail_of(frames[n]), gains[n]), numbers)
+        remove_blotches = BlotchRemover(
+            self.blotch_detector, steadied, thumbnails, self.dirt.blotch
         )
 
-    def _finish(
-        self, frame: np.ndarray, gain: np.ndarray, restoration: Restoration, postfilter: Postfilter
+        def blotches() -> Iterator[tuple[int, Blotches]]:
+            for index in seen:
+                filled.append(remove_blotches(index))
+                yield index, filled[-1]
+
+        def small(item: tuple[int, Blotches]) -> np.ndarray:
+            index, marks = item
+            if len(marks.colours):
+                frame = self.scale.small(marks.filled(steadied[index]))
+            else:
+                frame = apply_gain(self.scale.small(frames[numbers[index]]), gains[numbers[index]])
+            return cv2.merge([frame, np.full(frame.shape[:2], self.enhance > 0, np.float32)])
+
+        smalls = followed(in_parallel(small, blotches(), self.readers), len(seen), self.readers)
+        found = find_scratches(self.scratch_detector, smalls, len(seen), self.scratches.scratch)
+        for index, ((frame, flows), scratches) in zip(seen, found, strict=True):
+            number = numbers[index]
+            waiting.append(_Prepared(number, gains[number], filled.popleft(), scratches))
+            if scratches.columns.size:
+                frame[..., :3] += scratches.lifted(frame[..., :3], frame.shape)[0]
+            yield Followed(frame, flows)
+
+    def _cleaned(
+        self, frames: Sequence[np.ndarray], prepared: _Prepared, frame: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        (change, defect_probability), steadied = restoration, apply_gain(frame, gain)
+        """A frame at full size as it was prepared, and the mask of its lifted scratches."""
+        frame = frames[prepared.number] if frame is None else frame
+        frame = prepared.blotches.filled(apply_gain(frame, prepared.gain))
+        if not prepared.scratches.columns.size:
+            return frame, np.zeros(frame.shape[:2], bool)
+        change, mask = prepared.scratches.lifted(frame, self.scale.padded_shape)
+        return frame + change, mask
+
+    def _finish(
+        self,
+        frames: Sequence[np.ndarray],
+        restoration: Restoration,
+        postfilter: Postfilter,
+        prepared: _Prepared,
+    ) -> Repair:
+        frame, (change, probability) = frames[prepared.number], restoration
+        cleaned, lifted = self._cleaned(frames, prepared, frame)
         if is_neutral(frame):  # Grey film must gain no colour.
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
-        if postfilter.spared is not None:
-            spared = self.scale.large(postfilter.spared)
-            if self.enhance:  # It has no gate, and would erase whatever it doubts.
-                change *= 1 - (spared * np.minimum(8 * defect_probability, 1))[..., None]
-            defect_probability *= 1 - spared
-        defects = postfilter.defects(defect_probability)
-        if not self.enhance:
+        defects, suspected = postfilter.masks(probability, self.scale, self.dirt, self.scratches)
+        if self.enhance:
+            change = self._enhancement(change, probability, defects, postfilter)
+            defects[prepared.blotches.pixels] = True
+        else:
             y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
-            fills = change[y, x] * np.minimum(defect_probability[y, x, None] / SURE, 1)
+            fills = change[y, x] * np.minimum(probability[y, x, None] / SURE, 1)
             change = np.zeros(frame.shape, np.float32)
             change[y, x] = fills
-            grey = luma(steadied)
-            grey[y, x] += fills.mean(1)
+            defects[prepared.blotches.pixels] = True
+            y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
+            grey = luma(cleaned)
+            grey[y, x] += change[y, x].mean(1)
             change[y, x] += missing_grain(grey, y, x, min(3 + 2 * self.scale.factor, 11))[:, None]
-        if gain.any():
-            change += steadied - frame
-        return change, defects.view(np.uint8) * np.uint8(255)
+        if cleaned is not frame:
+            change += cleaned - frame
+        if self.flicker.flicker_share < 1:  # Damage is sought without flicker, even where it stays.
+            kept = (self.flicker.flicker_share * prepared.gain, prepared.gain)
+            change += apply_gain(frame, kept[0]) - apply_gain(frame, kept[1])
+        for left in prepared.blotches.suspected, prepared.scratches.suspected:
+            if left.any():
+                suspected |= cv2.resize(left.view(np.uint8), frame.shape[1::-1]) > 0
+        defects |= lifted
+        return Repair(change, defects, suspected & ~defects)
+
+    def _enhancement(
+        self,
+        change: np.ndarray,
+        probability: np.ndarray,
+        defects: np.ndarray,
+        postfilter: Postfilter,
+    ) -> np.ndarray:
+        if postfilter.spared is not None:  # It has no gate, and would erase whatever it suspects.
+            change *= (
+                1
+                - (self.scale.large(postfilter.spared) * np.minimum(8 * probability, 1))[..., None]
+            )
+        return change

@@ -27,7 +27,8 @@ class SwinBlock(nn.Module):
         )
         span = 2 * window - 1
         self.bias = nn.Parameter(torch.zeros(heads * span * span))
-        places = (torch.arange(window)[:, None] * span + torch.arange(window)).flatten()
+        steps = torch.arange(window, device="cpu")  # Arithmetic on the meta device is slow to load.
+        places = (steps[:, None] * span + steps).flatten()
         offsets = places[:, None] - places + (window - 1) * (span + 1)
         self.register_buffer("offsets", offsets.flatten(), persistent=False)
 

@@ -1,6 +1,5 @@
 """Restoration of one shot: deflicker, then the RTN."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,11 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.shot_analysis import analyse_shot
-from oldfilm.rtn import SHIPPED_WEIGHTS
+from oldfilm.rtn import DETECTOR_WEIGHTS, SHIPPED_WEIGHTS
 from oldfilm.stages.files import sha256
 from oldfilm.stages.protocol import WHOLE, Change
 
-_VERSION = 3
+_VERSION = 4
 """Raise it when the same frames, settings and weights would give other pixels."""
 
 
@@ -48,25 +46,17 @@ class Restore:
         from oldfilm.rtn import weights
         from oldfilm.rtn.pyramid import Scale
         from oldfilm.rtn.restorer import Restorer
+        from oldfilm.rtn.transfer import restore_shot
 
         scale = Scale(*frames[0].shape[:2])
-        readers = spare_threads(scale.height * scale.width)
-        # A flash is part of the film: it is left alone, and is no reference frame.
-        # A repeat has its original's dirt, which would pass for picture: it gets the same change.
-        flashes, gains = analyse_shot(frames, readers)
-        distinct, numbers = list(gains), range(len(frames))[wanted]
-        start = max(bisect_right(distinct, numbers[0]) - 1, 0)
-        stop = bisect_right(distinct, numbers[-1])
-        # One picture held for many frames is a title or a freeze, in which nothing tells dirt.
-        held = self.mode == "repair" and len(distinct) == 1 < len(frames)
-
         path, digest = self.weights or SHIPPED_WEIGHTS, self.identity()["weights_sha256"]
+        detectors = (weights.ready_detector(k, p, "", device) for k, p in DETECTOR_WEIGHTS.items())
         restorer = Restorer(
-            weights.ready(path, digest, device), scale, self.mode == "enhance", readers
+            weights.ready(path, digest, device),
+            *detectors,
+            scale,
+            float(self.mode == "enhance"),
+            readers=spare_threads(scale.height * scale.width),
         )
-        changes = restorer.restore(frames, gains, range(start, stop))
-        change, upcoming = None, start
-        for number in numbers:
-            if not held and upcoming < stop and distinct[upcoming] <= number:
-                change, upcoming = Change(*next(changes)), upcoming + 1
-            yield Change.none(frames[number]) if flashes[number] or change is None else change
+        for repair in restore_shot(restorer, frames, range(len(frames))[wanted])[1]:
+            yield Change(repair.change, repair.defects.view(np.uint8) * np.uint8(255))

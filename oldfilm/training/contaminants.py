@@ -29,7 +29,7 @@ def _around(x: int, y: int, reach: int) -> tuple[tuple[slice, slice], int, int]:
     return np.s_[top : y + reach, left : x + reach], x - left, y - top
 
 
-def _tone(rng: Generator, bright: float) -> np.ndarray:
+def dirt_tone(rng: Generator, bright: float) -> np.ndarray:
     """Dirt on a print is dark, and on its negative bright. Damaged dye layers leave a colour."""
     depth = rng.uniform(0, 0.35) * rng.integers(2)
     tint = rng.uniform(0, 0.6, 3) if rng.random() < 0.08 else np.zeros(3)
@@ -47,7 +47,7 @@ class Scratch:
         self.strength = log_uniform(rng, 0.12, 1)
         self.unevenness, self.pitch = rng.uniform(0.1, 0.5), log_uniform(rng, 4, 120)
         self.presence = rng.choice([1, 1, 0.8, 0.3])
-        self.tone = _tone(rng, 0.5)
+        self.tone = dirt_tone(rng, 0.5)
 
     def draw(self, rng: Generator, frame: np.ndarray, opacity: np.ndarray) -> None:
         self.x += rng.normal(0, self.wander)
@@ -106,7 +106,7 @@ class Contaminants:
             cv2.circle(spot, (x, y), radius, 255, -1, int(rng.choice([cv2.LINE_8, cv2.LINE_AA])))
         else:
             cv2.rectangle(spot, (x, y, *(rng.integers(2 * radius, size=2) + 1).tolist()), 255, -1)
-        _blend(frame[region], opacity[region], spot / np.float32(255), _tone(rng, self.bright))
+        _blend(frame[region], opacity[region], spot / np.float32(255), dirt_tone(rng, self.bright))
 
     def _stamp(self, template: Template, frame: np.ndarray, opacity: np.ndarray) -> None:
         rng = self.rng
@@ -124,7 +124,7 @@ class Contaminants:
         alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
         alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))
         alpha = np.minimum(alpha * log_uniform(rng, 1, 2.5), 1) * rng.uniform(self.faintest, 1)
-        tone = _tone(rng, self.bright)
+        tone = dirt_tone(rng, self.bright)
         if side > 12 and rng.random() < 0.12:  # Lifted emulsion gathers in a rim of the other tone.
             rim = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 4)) * rng.uniform(0.5, 2)
             _blend(frame[region], opacity[region], np.minimum(rim, 1), 1 - tone)

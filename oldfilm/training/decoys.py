@@ -9,14 +9,19 @@ from numpy.random import Generator
 from oldfilm.training.defects import blot, log_uniform
 
 
-def add_decoys(rng: Generator, frames: list[np.ndarray], textures: list[np.ndarray]) -> None:
-    """Draw on square 8-bit RGB frames, back to front. Each texture becomes an actor."""
-    for add, chance in (_add_joinery, 0.25), (_add_poles, 0.12):
+def add_decoys(
+    rng: Generator, frames: list[np.ndarray], textures: list[np.ndarray], joinery: float
+) -> None:
+    """Draw on square 8-bit RGB frames, back to front. Each texture becomes an actor.
+
+    `joinery` is the chance of upright lines, which stand still whatever the camera does.
+    """
+    for add, chance in (add_joinery, joinery), (_add_poles, 0.12):
         if rng.random() < chance:
             add(rng, frames)
     for texture in textures:
         _add_actor(rng, frames, texture)
-    for add, chance in (_add_ball, 0.3), (_add_title, 0.04), (_add_gate, 0.08):
+    for add, chance in (add_ball, 0.3), (_add_glow, 0.08), (_add_title, 0.04), (_add_gate, 0.12):
         if rng.random() < chance:
             add(rng, frames)
 
@@ -35,6 +40,9 @@ def _colour(rng: Generator) -> list[float]:
 def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) -> None:
     """A cut-out that moves and turns against the background, covering and uncovering it."""
     side = len(texture)
+    if rng.random() < 0.3:  # A black coat or a white sail is as blank as a blotch.
+        share = rng.uniform(0.03, 0.3)
+        texture = (share * texture + (1 - share) * rng.choice([5, 5, 250])).astype(np.uint8)
     matte = (blot(rng, side) * 40).clip(0, 1).astype(np.float32)
     scale, spin = log_uniform(rng, 0.25, 1.2), rng.normal(0, log_uniform(rng, 2, 20))
     slim, angle = log_uniform(rng, 0.07, 1), rng.uniform(0, 360)
@@ -46,16 +54,20 @@ def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) ->
         frames[step] = cv2.blendLinear(actor, frames[step], alpha, 1 - alpha)
 
 
-def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
+def add_ball(rng: Generator, frames: list[np.ndarray], largest: float = 18) -> None:
     """Something small and fast, which the open shutter draws out into a streak."""
-    side, radius, colour = len(frames[0]), log_uniform(rng, 1.5, 18), np.array(_colour(rng))
-    path = _path(rng, len(frames) + 1, side, log_uniform(rng, 3, 20) + 1.5 * radius)
+    side, first, colour = len(frames[0]), log_uniform(rng, 1.5, largest), np.array(_colour(rng))
+    path = _path(rng, len(frames) + 1, side, log_uniform(rng, 3, 20) + 1.5 * first)
     if rng.random() < 0.4:  # It is struck, or bounces.
         turn = rng.integers(len(frames))
         path[turn:] = path[turn] + (path[turn:] - path[turn]) @ rng.normal(0, 0.8, (2, 2))
-    shutter, softness = rng.uniform(0.1, 0.7), rng.uniform(0.6, 1 + radius / 6)
+    shutter, softness = rng.uniform(0.1, 0.7), rng.uniform(0.6, 1 + first / 6)
     y, x = np.mgrid[:side, :side].astype(np.float32)
+    nearing = np.exp(rng.normal(0, 0.12))
     for step, (start, stop) in enumerate(pairwise(path)):
+        radius = first * nearing ** (step - len(frames) / 2)
+        if (np.abs(start - side / 2) > side).any():
+            continue
         travel = shutter * (stop - start)
         length = max(float(np.linalg.norm(travel)), 0.1)
         cos, sin = travel / length
@@ -67,7 +79,22 @@ def _add_ball(rng: Generator, frames: list[np.ndarray]) -> None:
         frames[step] = (frames[step] + alpha * (colour - frames[step])).astype(np.uint8)
 
 
-def _add_joinery(rng: Generator, frames: list[np.ndarray]) -> None:
+def _add_glow(rng: Generator, frames: list[np.ndarray]) -> None:
+    """A shot or a flare: brief like a blotch, but smooth, and it lights what is around it."""
+    side, start = len(frames[0]), rng.integers(len(frames))
+    size, place = log_uniform(rng, 0.35, 1.5), rng.uniform(0.1, 0.9, 2) * side
+    pose = np.column_stack([np.eye(2) * size, place - size * side / 2])
+    core = cv2.warpAffine((blot(rng, side) > 0.15).astype(np.float32), pose, (side, side))
+    core = cv2.GaussianBlur(core, (0, 0), size * side * rng.uniform(0.04, 0.09))
+    halo = cv2.blur(core, (side // 3, side // 3)) * rng.uniform(0, 1.5)
+    strength = rng.uniform(0.7, 2)
+    for step in range(start, min(start + rng.integers(1, 4), len(frames))):
+        lit = frames[step] * (1 + strength * halo[..., None])
+        lit += (strength * core[..., None]).clip(0, 1) * (255 - lit)
+        frames[step], strength = lit.clip(0, 255).astype(np.uint8), strength * rng.uniform(0.3, 1)
+
+
+def add_joinery(rng: Generator, frames: list[np.ndarray]) -> None:
     """The upright lines of doors and panels. Unlike a scratch, each is the same in every frame."""
     side = len(frames[0])
     shade, x = np.zeros((side, side), np.float32), np.arange(side)

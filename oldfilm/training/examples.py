@@ -59,7 +59,7 @@ class Examples:
         spotless = rng.random() < 0.08
         soil = (lambda frame: (frame, np.zeros_like(frame[..., 0]))) if spotless else dirt.soil
         triples = (_enhance_pairs if enhance else _repair_pairs)(rng, clean, soil, coloured)
-        scan = _scanner(rng, coloured)
+        scan = scanner(rng, coloured)
         damaged, truth = (np.stack([scan(triple[k]) for triple in triples]) for k in (0, 1))
         opacity = np.stack([triple[2] for triple in triples])
         if enhance:
@@ -104,7 +104,7 @@ def neighbour_flows(lumas: list[np.ndarray]) -> np.ndarray:
     )
 
 
-def _scanner(rng: Generator, coloured: bool) -> Callable[[np.ndarray], np.ndarray]:
+def scanner(rng: Generator, coloured: bool) -> Callable[[np.ndarray], np.ndarray]:
     """To 8 bits, as the film was scanned: grey or tinted, often dark or flat, and at times log."""
     mix = np.eye(3) if coloured else np.tile([0.299, 0.587, 0.114], (3, 1))
     if rng.random() < 0.06:

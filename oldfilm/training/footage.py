@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.chroma import PICTURE_SUFFIXES
+from oldfilm.imaging.colour import shrink
 from oldfilm.training.decoys import add_decoys
 from oldfilm.training.defects import log_uniform
 
@@ -61,7 +62,17 @@ class Footage:
             (part.clips if len(frames) > 1 else part.stills).append(frames)
         return kept, held
 
-    def sequence(self, rng: Generator, length: int, side: int, zoom: float) -> list[np.ndarray]:
+    def halved(self) -> "Footage":
+        """The same sources at half size."""
+        clips, stills = (
+            [[shrink(frame, max(frame.shape) // 2) for frame in source] for source in sources]
+            for sources in (self.clips, self.stills)
+        )
+        return Footage(clips, stills)
+
+    def sequence(
+        self, rng: Generator, length: int, side: int, zoom: float, joinery: float = 0.25
+    ) -> list[np.ndarray]:
         """`length` float32 RGB frames `(side, side, 3)` in 0-1, magnified by about `zoom`.
 
         They are staged at the sources' own scale and then resized, so below 1 they come out sharp.
@@ -70,9 +81,11 @@ class Footage:
         stage = round(side / zoom)
         frames = self._film(rng, self.clips if from_clip else self.stills, length, stage)
         sources, actors = self.stills or self.clips, rng.poisson(0.35 if from_clip else 1.5)
-        add_decoys(rng, frames, [self._film(rng, sources, 1, stage)[0] for _ in range(actors)])
+        add_decoys(
+            rng, frames, [self._film(rng, sources, 1, stage)[0] for _ in range(actors)], joinery
+        )
         if rng.random() < 0.5:
-            frames = _weave(rng, frames)
+            frames = add_weave(rng, frames)
         filter_ = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         frames = [cv2.resize(frame, (side, side), interpolation=filter_) for frame in frames]
         tones = (np.arange(256, dtype=np.float32) / 255) ** log_uniform(rng, 0.65, 1.5)
@@ -117,7 +130,7 @@ def _sample(image: np.ndarray, view: np.ndarray, side: int) -> np.ndarray:
     return cv2.warpAffine(image, view, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
 
-def _weave(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:
+def add_weave(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:
     """Film is unsteady in the gate, and now and then a frame jumps, buckles and blurs."""
     side, weave, woven = len(frames[0]), log_uniform(rng, 0.15, 2.5), []
     for frame in frames:

@@ -13,13 +13,15 @@ import cv2
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from oldfilm.errors import OldfilmError
 from oldfilm.rtn import weights
+from oldfilm.rtn.config import DETECTORS
 from oldfilm.rtn.layers import zero_initialised
 from oldfilm.rtn.network import RTN
+from oldfilm.rtn.unet import DetectorConfig, UNet
 from oldfilm.training.objective import Objective
 from oldfilm.training.optimiser import Optimiser
 from oldfilm.training.plan import Plan
@@ -102,7 +104,13 @@ def train(plan: Plan) -> Path:
     return result
 
 
-def _first_network(plan: Plan) -> RTN:
+def _first_network(plan: Plan) -> RTN | UNet:
+    if plan.task in DETECTORS:
+        return (
+            weights.load_detector(plan.task, plan.start)
+            if plan.start
+            else UNet(DetectorConfig(plan.task))
+        )
     if plan.start:
         network = weights.load(plan.start, lab=None if plan.config.lab else False)
         if plan.config.lab and not network.config.lab:  # What it knows of motion and edges serves.
@@ -128,7 +136,7 @@ def _resume(checkpoint: Path, optimiser: Optimiser) -> Progress:
 
 
 def _gradient_step(
-    network: RTN, objective: Objective, inputs: list[Tensor]
+    network: nn.Module, objective: Objective, inputs: list[Tensor]
 ) -> Callable[[list[Tensor]], None]:
     """A function that leaves a batch's gradients on the network. It reuses the `inputs` tensors.
 
@@ -136,7 +144,7 @@ def _gradient_step(
     RAFT copies from the host as it runs, which cannot be recorded.
     """
     run: Callable[[], None] = partial(objective.differentiate, network, inputs)
-    if objective.device.type == "cuda" and not network.raft:
+    if objective.device.type == "cuda" and not getattr(network, "raft", None):
         torch.backends.cudnn.benchmark = True
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
@@ -156,7 +164,7 @@ def _gradient_step(
 
 
 def _score(
-    network: RTN, objective: Objective, kinds: tuple[str, ...], checks: list[list[Tensor]]
+    network: nn.Module, objective: Objective, kinds: tuple[str, ...], checks: list[list[Tensor]]
 ) -> dict[str, float]:
     """Mean PSNR by kind. A sequence counts for at most 50 dB, or the spotless ones would rule."""
     errors = torch.cat([objective.errors(network, batch) for batch in checks])

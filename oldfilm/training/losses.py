@@ -12,6 +12,7 @@ from oldfilm.rtn.colour.colouring import recoloured
 from oldfilm.rtn.colour.lab import to_chroma
 from oldfilm.rtn.layers import enlarge, halve, residuals_of
 from oldfilm.rtn.network import RTN, change_of, logit_of, with_neighbours
+from oldfilm.rtn.unet import UNet, blotch_logit, scratch_maps
 from oldfilm.training.examples import UNSEEN
 
 _GOOD_ENOUGH = 1.5e-4
@@ -86,6 +87,30 @@ def colouring(network: RTN, tensors: list[Tensor]) -> Evaluation:
     true_lab = torch.cat([coarse[:, :, :1], truth], 2)
     result, true_rgb = (grey[:, :, None] + to_chroma(x) for x in (lab, true_lab))
     return Evaluation(result, true_rgb, {"l1": (lab - true_lab).abs().mean()}).with_decibels()
+
+
+def finding_blotches(network: UNet, tensors: list[Tensor]) -> Evaluation:
+    """The result is the thumbnail's error, with what is judged a blotch taken as made good."""
+    cues, mask, weight, error = (tensor.float() for tensor in tensors[:4])
+    logit = blotch_logit(network(cues))
+    terms = {"mask": 4 * F.binary_cross_entropy_with_logits(logit, mask, weight)}
+    # Replacing a sound pixel is not free: a fill is seldom right to within a tenth.
+    left = torch.lerp(error, 0.1 * (1 - mask), logit.sigmoid())[None]
+    return Evaluation(left, torch.zeros_like(left), terms)
+
+
+def finding_scratches(network: UNet, tensors: list[Tensor]) -> Evaluation:
+    """The result is what the predicted scratches would do to each band's luma."""
+    cues, opacities, level = (tensor.float() for tensor in tensors[:3])
+    predicted, logit = scratch_maps(network(cues))
+    contrast = torch.cat([-level, 1 - level], 1)
+    result, truth = ((x * contrast).sum(1, keepdim=True) for x in (predicted, opacities))
+    # Faint wings are neither scratch nor sound film.
+    present, absent = truth.abs() > 0.006, opacities.abs().sum(1, keepdim=True) < 0.003
+    mask = F.binary_cross_entropy_with_logits(logit, present.float(), (present | absent).float())
+    depth = F.smooth_l1_loss(result, truth, beta=0.03)
+    depth = depth + 0.1 * F.smooth_l1_loss(predicted, opacities, beta=0.03)
+    return Evaluation(result[None], truth[None], {"mask": mask, "fill": 25 * depth})
 
 
 def _residuals(frames: Tensor, alone: Tensor, flows: Tensor, scale: int) -> Tensor:

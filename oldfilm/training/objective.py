@@ -1,12 +1,12 @@
 """A task's terms and the paper's learned losses, weighed by a preset (equation 11)."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from oldfilm.rtn import weights
-from oldfilm.rtn.network import RTN
 from oldfilm.training.discriminator import Discriminator
 from oldfilm.training.losses import Evaluation
 from oldfilm.training.perceptual import VGG19, Perceptual
@@ -16,7 +16,7 @@ from oldfilm.training.presets import PRESETS
 
 class Objective:
     def __init__(
-        self, plan: Plan, attempt: Callable[[RTN, list[Tensor]], Evaluation], device: torch.device
+        self, plan: Plan, attempt: Callable[[Any, list[Tensor]], Evaluation], device: torch.device
     ) -> None:
         self.weights, self.attempt, self.device = PRESETS[plan.preset].losses, attempt, device
         self.vgg = (
@@ -28,7 +28,7 @@ class Objective:
         fast = weights.fastest_type(self.device) == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, enabled=fast)
 
-    def differentiate(self, network: RTN, batch: list[Tensor]) -> None:
+    def differentiate(self, network: nn.Module, batch: list[Tensor]) -> None:
         """Leave a batch's gradients on the network, and on the discriminator if there is one."""
         network.zero_grad()
         with self._autocast():
@@ -46,7 +46,7 @@ class Objective:
                 loss = self.critic.loss(result, truth)
             loss.backward()
 
-    def errors(self, network: RTN, batch: list[Tensor]) -> Tensor:
+    def errors(self, network: nn.Module, batch: list[Tensor]) -> Tensor:
         """Each sequence's mean squared error."""
         with torch.no_grad(), self._autocast():
             return self.attempt(network, [t.to(self.device) for t in batch]).squared.cpu()

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from oldfilm.rtn.network import RTN
+from oldfilm.rtn.unet import UNet
+from oldfilm.training.muon import Muon
 
 
 def _as_matrix(tensor: Tensor) -> Tensor:
@@ -18,7 +20,7 @@ def _as_matrix(tensor: Tensor) -> Tensor:
 class Optimiser:
     """Steps a channels-last network, and its discriminator. Parts without gradients are skipped."""
 
-    def __init__(self, network: RTN, critic: nn.Module | None, muon: bool) -> None:
+    def __init__(self, network: RTN | UNet, critic: nn.Module | None, muon: bool) -> None:
         self.network, self.average = network, copy.deepcopy(network).requires_grad_(False)
         self.modules = {
             "network": network,
@@ -39,9 +41,7 @@ class Optimiser:
             for name, parameters in groups.items()
         }
         if muon:
-            self.parts["muon"] = torch.optim.Muon(
-                self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
-            )
+            self.parts["muon"] = Muon(self.matrices)
 
     def step(self, rate: float, raft_rate: float, steps_done: int) -> None:
         for matrix, parameter in zip(self.matrices, self.hidden, strict=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oldfilm.errors import OldfilmError
-from oldfilm.rtn.config import ABLATIONS, SIZES, Config
+from oldfilm.rtn.config import ABLATIONS, DETECTORS, SIZES, Config
 from oldfilm.training.presets import PRESETS
 
 _FROM_PRESET = "steps", "batch", "side", "rate"
@@ -35,7 +35,9 @@ class Plan:
     seed: int = _setting(int, "the seed of the damage and the first weights", 0)
     templates: Path | None = _setting(Path, "a folder of pictures of dirt and scratches", None)
     task: str = _setting(
-        ("restore", "refine", "colourise"), "refine adapts --start weights to 2K and 4K", "restore"
+        ("restore", "refine", "colourise", *DETECTORS),
+        "refine adapts --start weights to 2K and 4K; blotches and scratches train a detector",
+        "restore",
     )
     preset: str = _setting(PRESETS, "the losses, the optimiser and the schedule", "fidelity")
     size: str | None = _setting(SIZES, "the network (default: compact)", None)

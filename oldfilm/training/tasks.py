@@ -1,6 +1,7 @@
 """What can be trained: each task's examples, and how an attempt at them is measured."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from torch import Tensor
 from oldfilm.errors import OldfilmError
 from oldfilm.rtn.colour.dinov2 import load_extractor
 from oldfilm.rtn.hub import DINOV2, model_folder
-from oldfilm.rtn.network import RTN
 from oldfilm.training import losses
 from oldfilm.training.colour_examples import LENGTH, SIDE, ColourExamples, make_pool
 from oldfilm.training.defects import make_templates
+from oldfilm.training.detector_examples import Samples, blotched_scene, scratched_scene
 from oldfilm.training.examples import Examples
 from oldfilm.training.footage import Footage
 from oldfilm.training.plan import Plan
@@ -24,7 +25,7 @@ _TEMPLATES = 3000
 class Task(NamedTuple):
     examples: Callable[[Plan, torch.device], tuple[Any, Any]]
     """Endless lists of those to learn from, and of those that are held out."""
-    attempt: Callable[[RTN, list[Tensor]], losses.Evaluation]
+    attempt: Callable[[Any, list[Tensor]], losses.Evaluation]
     kinds: tuple[str, ...]
     """What an example's last field counts, under which its score is reported."""
 
@@ -58,8 +59,20 @@ def _uncoloured(plan: Plan, device: torch.device) -> tuple[ColourExamples, Colou
     return examples(footage, count, plan.seed + 1), examples(held_out, -(-count // 12), 0)
 
 
+def _marked(plan: Plan, device: torch.device) -> tuple[Samples, Samples]:
+    parts, rng = Footage.read(plan.footage), np.random.default_rng(plan.seed)
+    templates = make_templates(rng, _TEMPLATES // 3, plan.outlines, plan.templates)
+    scene = scratched_scene
+    if plan.task == "blotches":
+        scene, parts = blotched_scene, (parts[0].halved(), parts[1].halved())
+    learned, held_out = (partial(scene, footage, templates) for footage in parts)
+    return Samples(learned, plan.seed + 1, reuse=20), Samples(held_out, 0, reuse=2)
+
+
 TASKS = {
     "restore": Task(_damaged, losses.restoring, ("repair", "enhance")),
     "refine": Task(_damaged, losses.refining, ("repair", "enhance")),
+    "blotches": Task(_marked, losses.finding_blotches, ("blotches",)),
+    "scratches": Task(_marked, losses.finding_scratches, ("scratches",)),
     "colourise": Task(_uncoloured, losses.colouring, ("colourise",)),
 }

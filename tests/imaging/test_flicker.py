@@ -13,9 +13,9 @@ EXPOSURES = {
 
 
 def corrected(exposure):
-    steps = np.zeros((len(exposure), flicker.TERMS))
-    steps[1:, 0] = np.diff(exposure)
-    return exposure + flicker.corrections(steps)[:, 0]
+    steps = np.zeros((len(exposure), 4, flicker.TERMS))
+    steps[1:, :, 0] = np.diff(exposure)[:, None]
+    return exposure + flicker.corrections(steps)[:, 1, 0]
 
 
 @pytest.mark.parametrize("name", EXPOSURES)
@@ -34,5 +34,5 @@ def test_flicker_goes_and_the_true_exposure_stays(name, seed):
 
 def test_a_gain_keeps_the_tint_and_spares_pure_white():
     frame = np.float32([[[0.2, 0.3, 0.4], [0.8, 0.9, 1], [1, 1, 1]]])
-    gains = flicker.apply_gain(frame, np.log(0.8) * np.eye(flicker.TERMS)[0]) / frame
+    gains = flicker.apply_gain(frame, np.log(0.8) * np.eye(flicker.TERMS)[[0, 0, 0]]) / frame
     np.testing.assert_allclose(gains[0], [[0.8] * 3, [0.8] * 3, [1] * 3], rtol=1e-5)

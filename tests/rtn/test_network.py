@@ -10,7 +10,7 @@ from oldfilm.imaging.colour import luma
 from oldfilm.rtn import COLOUR_WEIGHTS, SHIPPED_WEIGHTS, weights
 from oldfilm.rtn.config import Config
 from oldfilm.rtn.guided_mask import GuidedMask
-from oldfilm.rtn.inference import predict
+from oldfilm.rtn.inference import followed, predict
 from oldfilm.rtn.layers import box_mean, conv, on_blocks, warp
 from oldfilm.rtn.swin import SwinBlock
 from oldfilm.training.examples import neighbour_flows
@@ -55,7 +55,10 @@ def test_the_guided_mask_blends_all_channels_alike():
 
 def maps(network, frames):
     given = (np.dstack([frame, np.ones_like(frame[..., 0])]) for frame in frames)
-    return (prediction.maps for prediction in predict(network, given, len(frames)))
+    return (
+        prediction.maps
+        for prediction in predict(network, followed(given, len(frames)), len(frames))
+    )
 
 
 @pytest.mark.parametrize("alone", [False, True])

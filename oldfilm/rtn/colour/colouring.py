@@ -11,7 +11,7 @@ from torch import Tensor
 from oldfilm.imaging.motion import flow, warp
 from oldfilm.rtn.colour.lab import to_chroma, to_lab
 from oldfilm.rtn.colour.matching import Coloured, agreement, carried, certainty, fused, halved
-from oldfilm.rtn.inference import predict
+from oldfilm.rtn.inference import followed, predict
 from oldfilm.rtn.network import RTN, change_of
 from oldfilm.rtn.pyramid import Scale
 
@@ -91,7 +91,8 @@ def refined(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The chroma and the certainty of each of a shot's `coarse_frames`, which are of this size."""
     inside = np.s_[..., : scale.height, : scale.width]
-    for prediction in predict(network, map(scale.padded, coarse), length):
+    given = followed(map(scale.padded, coarse), length, lab=True)
+    for prediction in predict(network, given, length):
         lab = recoloured(prediction.frame, prediction.maps, prediction.residuals)[inside]
         chroma = to_chroma(lab)[0].permute(1, 2, 0).contiguous()
         yield chroma.cpu().numpy(), prediction.hint[inside][0, 0].cpu().numpy()

@@ -1,0 +1,26 @@
+"""How hard each kind of damage is pursued: the numbers behind off, gentle, normal and strong."""
+
+from typing import Literal, NamedTuple
+
+from oldfilm.imaging.flicker import VISIBLE
+
+Level = Literal["off", "gentle", "normal", "strong"]
+
+
+class Thresholds(NamedTuple):
+    defect: tuple[float, float]
+    """The probability that the RTN must reach in a mark, on dirty film and on clean."""
+    blotch: float
+    scratch: float
+    flicker: float
+    """The least jitter of exposure that is corrected."""
+    flicker_share: float
+    """How much of it is removed."""
+
+
+THRESHOLDS: dict[Level, Thresholds] = {
+    "off": Thresholds((1, 1), 1, 1, VISIBLE, 0),
+    "gentle": Thresholds((0.93, 0.99), 0.99, 0.995, 2 * VISIBLE, 0.6),
+    "normal": Thresholds((0.6, 0.93), 0.85, 0.95, VISIBLE, 1),
+    "strong": Thresholds((0.35, 0.5), 0.6, 0.7, VISIBLE / 3, 1),
+}
