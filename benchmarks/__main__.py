@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import cubes, formats, orchestration, reel, stages, start, steps
 from benchmarks.timing import machine
-from oldfilm.flows.session import prefect_session
+from oldfilm.server.session import prefect_session
 
 SUITES = {
     suite.__name__.removeprefix("benchmarks."): suite

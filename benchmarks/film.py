@@ -9,7 +9,7 @@ import numpy as np
 
 from oldfilm import media
 from oldfilm.imaging.colour import luma
-from oldfilm.media.cube import create_cube, write_rows
+from oldfilm.media.envi.cube import create_cube, write_rows
 from oldfilm.media.pixels import picture_for
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.training.ageing import age

@@ -15,8 +15,8 @@ import psutil
 import oldfilm
 from oldfilm import Recipe, media
 from oldfilm.imaging.picture import Picture
-from oldfilm.pipeline.admit import admitted
-from oldfilm.pipeline.inbox import Inbox
+from oldfilm.pipeline.intake.inbox import Inbox
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.schemas.scan import ScanInfo
 
 
@@ -47,10 +47,10 @@ def shots(folder: Path, count: int) -> None:
     """Every shot is a task, a Dask job, two chunks and a receipt. All but one are only copied."""
     from prefect import flow
 
-    from oldfilm.flows.workers import Workers
+    from oldfilm.flows.fan_out import Workers
     from oldfilm.pipeline.ingest import ingest
-    from oldfilm.pipeline.order import Order
-    from oldfilm.pipeline.plan import open_jobs, steps
+    from oldfilm.pipeline.intake.request import RunRequest
+    from oldfilm.reel.plan import open_jobs, steps
 
     repaired = [{"start": 0, "stop": 1, "mode": "repair"}]
     recipe = Recipe(mode="off", add_cuts=list(range(1, count)), shots=repaired)
@@ -58,7 +58,9 @@ def shots(folder: Path, count: int) -> None:
 
     @flow
     def fan_out() -> None:
-        with admitted(Order(scan, folder / "archive", folder / "work", recipe=recipe)) as reel:
+        with registered(
+            RunRequest(scan, folder / "archive", folder / "work", recipe=recipe)
+        ) as reel:
             ingest(reel)
             what = f"{count} shots, from planning to the workers' end"
             with measured(what, count), Workers() as workers:
@@ -79,7 +81,7 @@ def quiet_night(folder: Path, count: int) -> None:
         shutil.copy(scan, scan.with_stem(f"reel{number}"))
         shutil.copytree(package, folder / "shelves" / f"reel{number}" / "v1")
     for order in inbox.survey().orders:  # As the night that archived them would have left them.
-        with admitted(order):
+        with registered(order):
             pass
     command = [executable, "-m", "oldfilm", "nightly", inbox.folder, "--archive", inbox.archive]
     with measured(f"`oldfilm nightly` over {count} archived reels", count):

@@ -15,13 +15,13 @@ from oldfilm.errors import OldfilmError
 _STEPS = {
     "ingest.ingest": "ingest",
     "shots.mark_cuts": "shots",
-    "validate.measure_scan": "measure",
-    "validate.measure_step": "measure",
-    "validate.judge": "validate",
-    "archive.write_payload": "package",
-    "archive.make_bag": "package",
-    "archive.write_report": "report",
-    "archive.verify": "verify",
+    "qc.validate.measure_scan": "measure",
+    "qc.validate.measure_step": "measure",
+    "qc.validate.judge": "validate",
+    "publish.archive.write_payload": "package",
+    "publish.archive.make_bag": "package",
+    "publish.archive.write_report": "report",
+    "publish.archive.verify": "verify",
 }
 _seconds = defaultdict[str, float](float)
 
@@ -44,22 +44,29 @@ def _timed(function: Callable, step: str, last: bool = False) -> Callable:
 
 def _watch_steps(until: str | None) -> None:
     for place, step in _STEPS.items():
-        home, name = place.split(".")
+        home, name = place.rsplit(".", 1)
         module = import_module(f"oldfilm.pipeline.{home}")
         setattr(module, name, _timed(getattr(module, name), step, step == until))
 
 
 def directly(scan: str, folder: str, **settings: Any) -> None:
     """The reel flow's steps, with neither Prefect nor Dask."""
-    from oldfilm.pipeline import admit, archive, direct, ingest, order, plan, shots, validate
+    from oldfilm.api import restore
+    from oldfilm.pipeline import ingest, shots
+    from oldfilm.pipeline.intake import register, request
+    from oldfilm.pipeline.publish import archive
+    from oldfilm.pipeline.qc import validate
+    from oldfilm.reel import plan
 
     recipe = oldfilm.Recipe(**settings)
-    with admit.admitted(order.Order(scan, f"{folder}/a", f"{folder}/w", recipe=recipe)) as reel:
+    with register.registered(
+        request.RunRequest(scan, f"{folder}/a", f"{folder}/w", recipe=recipe)
+    ) as reel:
         ingest.ingest(reel)
         validate.validate(reel)
         shots.mark_cuts(reel)
         for step in plan.steps(reel):
-            _timed(direct.process_here, step.layer)(plan.open_jobs(reel, step))
+            _timed(restore.process_here, step.layer)(plan.open_jobs(reel, step))
             validate.validate(reel, step)
         archive.archive(reel)
 
@@ -69,7 +76,7 @@ def flow(scan: str, folder: str, **settings: Any) -> None:
 
 
 def codebook_flow(book: str, pairs: list[list[str]]) -> None:
-    from oldfilm.flows.session import prefect_session
+    from oldfilm.server.session import prefect_session
 
     with prefect_session("oldfilm.flows.codebook"):
         import_module("oldfilm.flows.codebook").codebook_flow(book, pairs)

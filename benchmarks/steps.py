@@ -10,7 +10,7 @@ from benchmarks import film, table
 from benchmarks.interfaces import INTERFACES, emptied
 from benchmarks.timing import call, command, ffmpeg, program
 from oldfilm import build_codebook, media
-from oldfilm.media.master import ffv1_options
+from oldfilm.media.video.master import ffv1_options
 from oldfilm.training.fading import fade
 
 _DISCARD = "-f", "null", "-"

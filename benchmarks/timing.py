@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import psutil
 import torch
 
-from oldfilm.pipeline.hardware import cores
+from oldfilm.compute.devices import cores
 
 # A child inherits its parent's peak memory, so a small process starts and measures it.
 _LAUNCHER = """

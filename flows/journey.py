@@ -9,13 +9,13 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from oldfilm.errors import Busy, ReelHeld, ReelWaiting, StoreDamaged, plain_s3_faults, sentence
-from oldfilm.flows.workers import Workers
-from oldfilm.pipeline.admit import admitted, already_archived
-from oldfilm.pipeline.order import Order
-from oldfilm.pipeline.plan import open_jobs, steps
-from oldfilm.pipeline.progress import log
-from oldfilm.pipeline.rerun import reopen
-from oldfilm.pipeline.tiles import open_tile_jobs
+from oldfilm.flows.fan_out import Workers
+from oldfilm.pipeline.intake.register import already_archived, registered
+from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.intake.rerun import reopen
+from oldfilm.progress import log
+from oldfilm.reel.plan import open_jobs, steps
+from oldfilm.reel.tiles import open_tile_jobs
 from oldfilm.schemas.forms import filled_in
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.night import Outcome, read_deadline
@@ -23,7 +23,7 @@ from oldfilm.schemas.recipe import Recipe, make_recipe
 from oldfilm.stages import STAGES
 from oldfilm.store.reel import Reel
 from oldfilm.tasks import reel as tasks
-from oldfilm.tasks.notices import announce_reel, present
+from oldfilm.tasks.artifacts import announce_reel, present
 
 
 def _steps(reel: Reel, workers: Workers) -> Location:
@@ -48,11 +48,11 @@ def _healing(reel: Reel, workers: Workers) -> Location:
 
 
 @plain_s3_faults()
-def journey(name: str, ordering: Callable[[], Order], workers: Workers) -> Location | State:
+def journey(name: str, ordering: Callable[[], RunRequest], workers: Workers) -> Location | State:
     """The package, or the state of a run whose reel waits. Either way the UI is told."""
     reel = None
     try:
-        with admitted(order := ordering()) as reel, workers:
+        with registered(order := ordering()) as reel, workers:
             package = None if order.redo else already_archived(reel)
             if package:
                 return package

@@ -12,10 +12,10 @@ from pydantic import Field
 from oldfilm.errors import Busy, NightFailed
 from oldfilm.flows.journey import deadline_of, outcome_of, package_of, recipe_of
 from oldfilm.flows.reel import reel_flow
-from oldfilm.pipeline.admit import admitted, already_archived, standstill
-from oldfilm.pipeline.inbox import SETTLE_SECONDS, Inbox
-from oldfilm.pipeline.order import Order
-from oldfilm.pipeline.retention import retire
+from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
+from oldfilm.pipeline.intake.register import already_archived, pending_hold, registered
+from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.publish.retention import retire
 from oldfilm.schemas.forms import (
     EMPTY,
     Gpu,
@@ -25,7 +25,7 @@ from oldfilm.schemas.forms import (
     TextOrBlank,
 )
 from oldfilm.schemas.night import Night, Outcome, is_past
-from oldfilm.tasks.notices import announce_reel, summarise
+from oldfilm.tasks.artifacts import announce_reel, summarise
 
 
 def _run_name() -> str:
@@ -80,16 +80,16 @@ def nightly_flow(
     return night
 
 
-def _take(order: Order, run: Callable, end: datetime | None) -> Outcome:
+def _take(order: RunRequest, run: Callable, end: datetime | None) -> Outcome:
     """A reel gets a run of its own only if there is something to do for it."""
     name = order.name or ""
     if is_past(end):
         return Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
     try:
-        with admitted(order, ahead=True) as reel:
+        with registered(order, ahead=True) as reel:
             if package := already_archived(reel):
                 return Outcome(reel=name, state="archived", detail=str(package), earlier=True)
-            if pause := standstill(reel):
+            if pause := pending_hold(reel):
                 return Outcome(reel=name, state=pause.state, detail=pause.reason)
     except Exception as error:
         announce_reel(outcome := outcome_of(name, error))

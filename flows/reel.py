@@ -5,9 +5,9 @@ from pathlib import PurePath
 from prefect import State, flow
 from prefect.runtime import flow_run
 
+from oldfilm.flows.fan_out import Workers
 from oldfilm.flows.journey import deadline_of, journey, recipe_of
-from oldfilm.flows.workers import Workers
-from oldfilm.pipeline.order import Order
+from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.schemas.forms import (
     EMPTY,
     Gpu,
@@ -50,5 +50,7 @@ def reel_flow(
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
         deadline: When to start no more shots: a time such as 06:30, or a length such as 8h.
     """
-    order = Order(scan, archive, work, name or None, recipe_of(recipe), supersede, review or None)
+    order = RunRequest(
+        scan, archive, work, name or None, recipe_of(recipe), supersede, review or None
+    )
     return journey(_run_name(), lambda: order, Workers(scheduler, gpu, deadline_of(deadline)))

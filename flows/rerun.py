@@ -2,9 +2,9 @@
 
 from prefect import State, flow
 
+from oldfilm.flows.fan_out import Workers
 from oldfilm.flows.journey import journey, recipe_of
-from oldfilm.flows.workers import Workers
-from oldfilm.pipeline.rerun import Rerun, approving
+from oldfilm.pipeline.intake.rerun import Rerun, approving
 from oldfilm.schemas.forms import (
     EMPTY,
     NO_ITEMS,

@@ -1,6 +1,6 @@
 """The Great Expectations suites that a scan, and each layer made from it, must pass.
 
-They read the tables of `oldfilm.pipeline.measure`, which have one row for each frame.
+They read the tables of `oldfilm.pipeline.qc.measure`, which have one row for each frame.
 """
 
 from typing import NamedTuple

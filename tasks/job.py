@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from prefect import task
 
-from oldfilm.pipeline.progress import log
-from oldfilm.tasks.retries import PATIENT
+from oldfilm.progress import log
+from oldfilm.tasks.retries import WITH_RETRIES
 
 
-@task(task_run_name="{title}", **PATIENT)
+@task(task_run_name="{title}", **WITH_RETRIES)
 def process(title: str, compute: Callable[[], str]) -> None:
     """`compute` returns where the work was done."""
     log.info("%s is done, on %s", title, compute())

@@ -14,7 +14,7 @@ def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
     return isinstance(state.data, Busy | S3Fault) or not isinstance(state.data, OldfilmError)
 
 
-PATIENT: dict[str, Any] = {
+WITH_RETRIES: dict[str, Any] = {
     "cache_policy": NO_CACHE,  # Receipts say what is done. Prefect's cache knows nothing of them.
     "persist_result": False,
     "retries": 3,

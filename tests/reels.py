@@ -8,22 +8,22 @@ import cv2
 import numpy as np
 
 from oldfilm import media
+from oldfilm.api.restore import process_here
 from oldfilm.imaging.colour import add_change, to_rgb
 from oldfilm.imaging.picture import Picture
-from oldfilm.media.cube import create_cube, write_rows
-from oldfilm.pipeline.admit import admitted, already_archived
-from oldfilm.pipeline.archive import archive
-from oldfilm.pipeline.bag import verify
-from oldfilm.pipeline.direct import process_here
+from oldfilm.media.envi.cube import create_cube, write_rows
 from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.order import Order
-from oldfilm.pipeline.plan import open_jobs, steps
-from oldfilm.pipeline.rerun import reopen
+from oldfilm.pipeline.intake.register import already_archived, registered
+from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.intake.rerun import reopen
+from oldfilm.pipeline.publish.archive import archive
+from oldfilm.pipeline.qc.validate import validate
 from oldfilm.pipeline.shots import mark_cuts
-from oldfilm.pipeline.tiles import open_tile_jobs
-from oldfilm.pipeline.validate import validate
+from oldfilm.reel.plan import open_jobs, steps
+from oldfilm.reel.tiles import open_tile_jobs
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.bag import verify
 from oldfilm.store.files import copy
 from oldfilm.training.scenery import town
 
@@ -80,7 +80,9 @@ def psnr(a, b):
 
 
 def order(scan, folder, supersede=False, name=None, **settings):
-    return Order(scan, folder / "archive", folder / "work", name, Recipe(**settings), supersede)
+    return RunRequest(
+        scan, folder / "archive", folder / "work", name, Recipe(**settings), supersede
+    )
 
 
 def prepare(reel):
@@ -92,7 +94,7 @@ def prepare(reel):
 def drive(order):
     """The package, and the numbers of the shots that had to be processed."""
     done = []
-    with admitted(order) as reel:
+    with registered(order) as reel:
         if package := not order.redo and already_archived(reel):
             return package, done
         reopen(reel, order.redo)

@@ -12,7 +12,7 @@ import pytest
 
 import oldfilm
 from oldfilm.cli.parser import make_parser
-from oldfilm.flows.session import prefect_session
+from oldfilm.server.session import prefect_session
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

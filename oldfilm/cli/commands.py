@@ -34,7 +34,7 @@ def demo(arguments: Namespace) -> None:
 
 
 def _recipe_and_file(arguments: Namespace) -> Any:
-    from oldfilm.pipeline.recipes import recipe_at
+    from oldfilm.pipeline.intake.recipes import recipe_at
 
     flags = _recipe(arguments)
     return flags.over(recipe_at(arguments.recipe)) if arguments.recipe else flags

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import islice
 from typing import TypeVar
 
@@ -11,6 +12,14 @@ _THREADS = min(os.cpu_count() or 1, 4)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@cache
+def cores() -> int:
+    """The cores that this process may use, which in a container are fewer than the machine's."""
+    from joblib import cpu_count  # Deferred: `inspect` reads frames on threads, and needs no count.
+
+    return cpu_count()
 
 
 def in_parallel(

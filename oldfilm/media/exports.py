@@ -8,13 +8,14 @@ from typing import cast
 import numpy as np
 
 from oldfilm.errors import OldfilmError
-from oldfilm.media import encoding, sequence
-from oldfilm.media.frame_files import Format, sequence_loss, write_frames, write_sequence
-from oldfilm.media.h264 import write_h264
-from oldfilm.media.listing import SOUND
-from oldfilm.media.master import ffv1_options, write_ffv1
+from oldfilm.media.discovery.listing import SOUND
+from oldfilm.media.frames import sequence
+from oldfilm.media.frames.frame_files import Format, sequence_loss, write_frames, write_sequence
 from oldfilm.media.scan import Scan
 from oldfilm.media.summary import describe
+from oldfilm.media.video import encoding
+from oldfilm.media.video.h264 import write_h264
+from oldfilm.media.video.master import ffv1_options, write_ffv1
 from oldfilm.schemas.scan import ScanInfo
 
 _FFV1_FORMATS = {".mkv": "matroska", ".avi": "avi"}

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from oldfilm.imaging.threads import ahead
-from oldfilm.media import sequence, sound
+from oldfilm.media.discovery.listing import SOUND, list_reel, suffix_of
+from oldfilm.media.frames import sequence
 from oldfilm.media.header import check_unchanged, outline
-from oldfilm.media.listing import SOUND, list_reel, suffix_of
-from oldfilm.media.video import Video
+from oldfilm.media.video import sound
+from oldfilm.media.video.reader import Video
 from oldfilm.schemas.scan import FASTEST, SLOWEST, Gap, ScanInfo, parse_rate
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oldfilm.media import sequence
-from oldfilm.media.listing import list_reel
-from oldfilm.media.video import Video
+from oldfilm.media.discovery.listing import list_reel
+from oldfilm.media.frames import sequence
+from oldfilm.media.video.reader import Video
 
 
 def describe(path: Path) -> dict[str, Any]:

@@ -6,9 +6,8 @@ import numpy as np
 
 from oldfilm import media
 from oldfilm.errors import ScanError
-from oldfilm.media.cube_scan import CubeScan
-from oldfilm.pipeline.progress import bar, log
-from oldfilm.pipeline.source import (
+from oldfilm.media.envi.cube_scan import CubeScan
+from oldfilm.pipeline.intake.source import (
     checksum,
     ingest_fingerprint,
     list_in,
@@ -16,7 +15,8 @@ from oldfilm.pipeline.source import (
     stamp,
     viewing_scan,
 )
-from oldfilm.pipeline.tiles import ingest_cubes
+from oldfilm.progress import bar, log
+from oldfilm.reel.tiles import ingest_cubes
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot, Source
 from oldfilm.store.durable import sync
 from oldfilm.store.files import copy, written_locally

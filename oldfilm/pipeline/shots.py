@@ -15,11 +15,11 @@ from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.pipeline.places import Place, local
-from oldfilm.pipeline.progress import bar, log
+from oldfilm.progress import bar, log
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.layer import Layer
+from oldfilm.store.paths import Place, local
 from oldfilm.store.reel import Reel
 
 

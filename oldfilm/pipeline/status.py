@@ -5,19 +5,19 @@ from itertools import chain
 from typing import Literal
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline import places
-from oldfilm.pipeline.admit import already_archived, standstill
-from oldfilm.pipeline.next_steps import NextStep, next_steps
-from oldfilm.pipeline.places import Place
-from oldfilm.pipeline.plan import jobs, layers, steps
-from oldfilm.pipeline.process import Job
+from oldfilm.pipeline.intake.register import already_archived, pending_hold
+from oldfilm.pipeline.jobs import Job
 from oldfilm.pipeline.shots import shots_of
+from oldfilm.reel.actions import NextStep, next_steps
+from oldfilm.reel.plan import jobs, layers, steps
 from oldfilm.schemas.location import RecordedLocation
 from oldfilm.schemas.manifest import Failure, Finding, Manifest, Pause, Record, Shot, Verdict
+from oldfilm.store import paths
 from oldfilm.store.files import names_in
 from oldfilm.store.lease import is_leased
+from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
-from oldfilm.store.shelf import provenance
+from oldfilm.store.versions import provenance
 
 
 class ShotStatus(Shot):
@@ -42,14 +42,14 @@ def status(reel: str | None = None, work: Place | None = None) -> list[ReelStatu
     """One reel's state, or that of every reel in the work folder."""
     if reel:
         return [reel_status(find_reel(reel, work))]
-    folder = places.work_folder(work)
+    folder = paths.work_folder(work)
     reels = (Reel(folder / name) for name in sorted(names_in(folder)))
     return [reel_status(found) for found in reels if found.get(Manifest)]
 
 
 def find_reel(name: str, work: Place | None) -> Reel:
-    folder = places.work_folder(work)
-    reel = None if "/" in name else Reel(places.inside(folder, places.reel_name(name)))
+    folder = paths.work_folder(work)
+    reel = None if "/" in name else Reel(paths.inside(folder, paths.reel_name(name)))
     if not reel or not reel.get(Manifest):
         raise OldfilmError(
             f"There is no reel {name} in {folder}: give a name that `oldfilm status` lists, or "
@@ -79,7 +79,7 @@ def reel_status(reel: Reel) -> ReelStatus:
         )
         shots.append(ShotStatus(shot=number, state=state, reason=reason, **dict(shot)))  # type: ignore[arg-type]
     pause = None if package else reel.get(Pause)
-    waits = pause and pause.state == "waiting" and (not pause.asked or standstill(reel))
+    waits = pause and pause.state == "waiting" and (not pause.asked or pending_hold(reel))
     held = "waiting" if waits else "held" if problems else "unfinished"
     reviewable = bool(pause and waits and pause.result)
     report = package / "data" / "report.html" if package else reel.report

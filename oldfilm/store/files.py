@@ -108,7 +108,7 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def passing_folder(parent: Path) -> Iterator[Path]:
+def temporary_folder(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
@@ -121,7 +121,7 @@ def written_locally(target: Location) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield target
         return
-    with passing_folder(scratch()) as folder:
+    with temporary_folder(scratch()) as folder:
         yield folder / target.name
         if (folder / target.name).exists():
             copy(folder / target.name, target)

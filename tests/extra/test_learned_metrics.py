@@ -11,9 +11,9 @@ from skimage import data
 from torch.nn import functional as F
 
 import oldfilm
+from oldfilm.api.evaluation import learned_metrics
+from oldfilm.api.evaluation.learned_metrics import INCEPTION, VGG16, load
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline import learned_metrics
-from oldfilm.pipeline.learned_metrics import INCEPTION, VGG16, load
 from reels import make_scan, read, shot
 
 PHOTOGRAPH = np.float32(data.astronaut() / 255)

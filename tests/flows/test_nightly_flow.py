@@ -8,9 +8,9 @@ import pytest
 
 import oldfilm
 from oldfilm.cli import main
-from oldfilm.flows.session import prefect_session
-from oldfilm.pipeline.hardware import Seat, turn_at
-from oldfilm.pipeline.process import Work
+from oldfilm.compute.devices import WorkerSlot, gpu_lock
+from oldfilm.pipeline.jobs import Work
+from oldfilm.server.session import prefect_session
 from reels import add_frames, add_sound
 
 
@@ -55,7 +55,7 @@ def test_a_mixed_night_then_a_waiver_and_an_approval(command, tmp_path):
 def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
     session, scan, tmp_path, monkeypatch
 ):
-    from oldfilm.flows import workers
+    from oldfilm.flows import fan_out
 
     def night(**options):
         return oldfilm.nightly(scan.parent, tmp_path / "a", work=tmp_path, settle=0, **options)
@@ -65,10 +65,10 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
         return settle(job, future)
 
     assert "before its turn" in night(deadline="0s").reels[0].detail
-    settle, late = workers._settle, []
-    monkeypatch.setattr(workers, "seats", lambda *_, **__: [Seat("cpu", 1)])
-    monkeypatch.setattr(workers, "_settle", settle_then_be_late)
-    monkeypatch.setattr(workers, "is_past", lambda deadline: bool(deadline and late))
+    settle, late = fan_out._settle, []
+    monkeypatch.setattr(fan_out, "worker_slots", lambda *_, **__: [WorkerSlot("cpu", 1)])
+    monkeypatch.setattr(fan_out, "_settle", settle_then_be_late)
+    monkeypatch.setattr(fan_out, "is_past", lambda deadline: bool(deadline and late))
     [outcome] = night(deadline="1h").reels
     assert outcome.state == "waiting" and "16 frames to go" in outcome.detail
     [status] = oldfilm.status("street", tmp_path)
@@ -80,7 +80,7 @@ def test_jobs_take_turns_at_a_gpu():
     inside, most = [], []
 
     def job(_):
-        with turn_at("GPU-0"):
+        with gpu_lock("GPU-0"):
             inside.append(1)
             time.sleep(0.05)
             most.append(len(inside))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import oldfilm
-from oldfilm.flows.server import embedded_server
+from oldfilm.server.embedded import embedded_server
 from oldfilm.training.fading import fade
 from reels import as_cube, make_scan, read, save_cube, shot, speckled
 
@@ -136,7 +136,7 @@ def test_the_codebook_flow_and_tiles_on_workers(tmp_path):
     save_cube(tmp_path / "faded.hdr", as_cube(fade(good)))
     (tmp_path / "script.py").write_text(
         "import oldfilm\n"
-        "from oldfilm.flows.session import prefect_session\n"
+        "from oldfilm.server.session import prefect_session\n"
         "if __name__ == '__main__':\n"
         "    with prefect_session('oldfilm.flows.codebook'):\n"
         "        from oldfilm.flows.codebook import codebook_flow\n"

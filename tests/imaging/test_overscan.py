@@ -5,7 +5,7 @@ import pytest
 from oldfilm.imaging.colour import thumbnail
 from oldfilm.imaging.overscan import SAMPLES, SIDE, Rectangle, find_picture
 from oldfilm.media import open_scan
-from oldfilm.media.sequence import read_all
+from oldfilm.media.frames.sequence import read_all
 
 WIDTH, HEIGHT = 480, 360
 WHOLE = Rectangle(0, 0, WIDTH, HEIGHT)

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spectral.io import envi
 
 from oldfilm.errors import OldfilmError, ScanError
-from oldfilm.media import cube_writer
-from oldfilm.media.cube import (
+from oldfilm.media.envi import cube_writer
+from oldfilm.media.envi.cube import (
     create_cube,
     describe_cube,
     find_cubes,
@@ -21,7 +21,7 @@ from oldfilm.media.cube import (
     open_raw,
     write_rows,
 )
-from oldfilm.media.cube_scan import CubeScan
+from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.schemas.recipe import CubeSettings
 
 NM = [400.5, 500.5, 600.5]
@@ -91,7 +91,8 @@ def test_memory_follows_the_strip(header):
 
 
 def test_imports_are_light():
-    code = "import sys, oldfilm.media.cube; assert not {'av', 'torch', 'pydantic'} & {*sys.modules}"
+    heavy = {"av", "torch", "pydantic"}
+    code = f"import sys, oldfilm.media.envi.cube; assert not {heavy} & {{*sys.modules}}"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

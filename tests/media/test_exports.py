@@ -26,7 +26,7 @@ from oldfilm.media import (
     write_master,
     write_viewing_copy,
 )
-from oldfilm.media.sequence import format_of
+from oldfilm.media.frames.sequence import format_of
 
 
 def exported(path, out, fps=None):

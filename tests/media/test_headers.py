@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from media.reels import ffprobe, noise, picture, read
 from oldfilm.errors import ScanError
-from oldfilm.media import cineon, dpx, open_scan, write_master, write_sequence
-from oldfilm.media.codes import timecode_after
+from oldfilm.media import open_scan, write_master, write_sequence
+from oldfilm.media.frames import cineon, dpx
+from oldfilm.media.timecode import timecode_after
 from oldfilm.schemas.scan import ScanInfo
 
 seeded = settings(max_examples=80, deadline=None, derandomize=True, database=None)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from media.reels import png_reel, read
 from oldfilm.errors import ScanError
 from oldfilm.media import find_reels, open_scan
-from oldfilm.media.listing import list_reel
-from oldfilm.media.numbering import gaps, sequences
+from oldfilm.media.discovery.listing import list_reel
+from oldfilm.media.discovery.numbering import gaps, sequences
 
 seeded = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 
@@ -109,7 +109,8 @@ def test_reels_that_share_a_folder_do_not_each_sort_it_again(tmp_path, monkeypat
         touch(tmp_path, f"reel{reel}_1.dpx", f"reel{reel}_2.dpx", f"reel{reel}.wav")
     calls = []
     monkeypatch.setattr(
-        "oldfilm.media.listing.sequences", lambda files: calls.append(1) or sequences(files)
+        "oldfilm.media.discovery.listing.sequences",
+        lambda files: calls.append(1) or sequences(files),
     )
     assert len(find_reels(tmp_path).reels) == 20
     assert len(calls) < 5

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from media.reels import decoded_sound, ffmpeg_frames, noise, read
+from oldfilm.api.inspect import inspect
 from oldfilm.errors import ScanError
 from oldfilm.media import describe, export, extract_sound, open_scan, write_master, write_sequence
-from oldfilm.pipeline.inspect import inspect
 
 
 def expected(samples, *folders):

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from media.reels import ffmpeg, noise, picture, png_reel, read, wav
 from oldfilm.errors import ScanError
-from oldfilm.media import dpx, open_scan
-from oldfilm.media.sequence import format_of
+from oldfilm.media import open_scan
+from oldfilm.media.frames import dpx
+from oldfilm.media.frames.sequence import format_of
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from media.reels import clip, ffmpeg, png_reel, read, wav
 from oldfilm.errors import ScanError
 from oldfilm.media import describe, open_scan
-from oldfilm.media.video import Video
+from oldfilm.media.video.reader import Video
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import xarray
 
 import oldfilm
-from oldfilm.pipeline.inbox import Inbox
+from oldfilm.pipeline.intake.inbox import Inbox
 from reels import drive, order, read
 
 

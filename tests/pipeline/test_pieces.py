@@ -1,7 +1,7 @@
 import pytest
 
 import oldfilm
-from oldfilm.pipeline import process
+from oldfilm.pipeline import jobs
 from oldfilm.rtn import SHIPPED_WEIGHTS, weights
 from reels import drive, make_scan, order, psnr, read, shot, speckled
 
@@ -9,14 +9,14 @@ from reels import drive, make_scan, order, psnr, read, shot, speckled
 def test_a_long_shot_is_split_and_only_a_failed_piece_is_redone(tmp_path, monkeypatch):
     scan = make_scan(tmp_path / "scan.mkv", speckled(shot(0, 20)))
     whole = read(oldfilm.restore(scan, tmp_path / "whole.mkv"))
-    monkeypatch.setattr(process, "_LONGEST_PIECE", 7)
-    run = process.Job.run
+    monkeypatch.setattr(jobs, "_LONGEST_PIECE", 7)
+    run = jobs.Job.run
 
     def faulty(job, *rest):
         return job.fail("the disk is full") if job.shot.start == 6 else run(job, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(oldfilm.ReelHeld, match=r"frames 6, .*full"):
-        patch.setattr(process.Job, "run", faulty)
+        patch.setattr(jobs.Job, "run", faulty)
         drive(order(scan, tmp_path))
     (status,) = oldfilm.status("scan", tmp_path / "work")
     assert [(s.state, s.reason) for s in status.shots] == [("failed", "the disk is full")]

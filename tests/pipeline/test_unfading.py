@@ -14,10 +14,10 @@ import oldfilm
 from oldfilm import CubeSettings, OldfilmError, ReelHeld
 from oldfilm.cli import main
 from oldfilm.codebook import Codebook, Unfader, cube_training
-from oldfilm.media import cube_scan
-from oldfilm.media.cube import open_cube
-from oldfilm.pipeline import tiles
-from oldfilm.pipeline.admit import admitted
+from oldfilm.media.envi import cube_scan
+from oldfilm.media.envi.cube import open_cube
+from oldfilm.pipeline.intake.register import registered
+from oldfilm.reel import tiles
 from oldfilm.schemas.scan import CubeInfo, ScanInfo
 from oldfilm.training.fading import fade
 from reels import BANDS, RGB10, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
@@ -140,7 +140,7 @@ def test_a_misfit_holds_the_reel_and_only_warns_the_direct_command(made, tmp_pat
 def test_a_codebook_of_the_wrong_kind_is_refused_and_not_remembered(made, scan, cubes, tmp_path):
     with pytest.raises(OldfilmError, match=r"cube\.book cannot unfade .* for cubes"):
         drive(order(scan, tmp_path, codebook=made / "cube.book"))
-    with admitted(order(scan, tmp_path)):
+    with registered(order(scan, tmp_path)):
         pass
     with pytest.raises(OldfilmError, match="for RGB"):
         oldfilm.unfade(cubes, tmp_path / "out", made / "rgb.book")
@@ -203,7 +203,7 @@ def test_a_failed_tile_holds_the_reel_and_alone_is_redone(made, cubes, tmp_path)
     with pytest.raises(OldfilmError, match="missing or damaged"):
         drive(asked)
     assert not (tmp_path / "archive" / "roll").exists()
-    with admitted(asked) as reel:
+    with registered(asked) as reel:
         assert [str(job.tile) for job in tiles.open_tile_jobs(reel)] == ["cube 1, rows 24-47"]
     assert oldfilm.verify(drive(asked)[0]) == []
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from oldfilm.imaging.picture import Picture
-from oldfilm.pipeline.admit import admitted
 from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Receipt, Shot, Verdict
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.stages import STAGES
@@ -95,6 +95,6 @@ def simulated(tmp_path, monkeypatch):
         monkeypatch.setattr(Layer, "read", lambda layer, n, _: reads.append(n) or first(layer))
         return reel, reads
 
-    with admitted(order(scan, tmp_path)) as reel:
+    with registered(order(scan, tmp_path)) as reel:
         ingest(reel)
         yield make

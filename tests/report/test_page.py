@@ -12,9 +12,9 @@ import pytest
 from oldfilm import ReelHeld
 from oldfilm.cli import main
 from oldfilm.codebook import cube_training
-from oldfilm.pipeline import review
-from oldfilm.pipeline.review import write_report
+from oldfilm.report import build
 from oldfilm.report import page as layout
+from oldfilm.report.build import write_report
 from oldfilm.schemas.manifest import Finding, Manifest, Verdict
 from oldfilm.schemas.provenance import INTERPRETATION, NOTICE
 from oldfilm.stages.protocol import Change
@@ -170,8 +170,8 @@ def test_a_log_scan_is_shown_through_a_viewing_curve(simulated, tmp_path, cards)
 def test_size_and_reading_are_bounded(shots, shown, simulated, tmp_path, monkeypatch, cards):
     """At a fifteenth of the real limits, which gives 100 shots the share that 1,500 have."""
     monkeypatch.setattr(layout, "MOST_BYTES", layout.MOST_BYTES // 15)
-    monkeypatch.setattr(review, "MOST_SHOTS", 120)
-    monkeypatch.setattr(review, "_LEADING", 1)
+    monkeypatch.setattr(build, "MOST_SHOTS", 120)
+    monkeypatch.setattr(build, "_LEADING", 1)
     reel, reads = simulated(shots, 9000)
     write_report(reel, report := tmp_path / "page.html")
     assert report.stat().st_size <= layout.MOST_BYTES

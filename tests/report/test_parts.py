@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from oldfilm.pipeline.review_words import when
 from oldfilm.report.commands import commands
 from oldfilm.report.pictures import jpegs, marks
+from oldfilm.report.text import when
 from oldfilm.schemas.scan import Gap, ScanInfo
 from reels import RGB10
 

@@ -6,12 +6,12 @@ import subprocess
 import pytest
 
 import oldfilm
-from oldfilm.pipeline.admit import admitted
-from oldfilm.pipeline.direct import process_here
-from oldfilm.pipeline.plan import open_jobs, steps
+from oldfilm.api.restore import process_here
+from oldfilm.pipeline.intake.register import registered
+from oldfilm.reel.plan import open_jobs, steps
 from oldfilm.store.files import discard, names_in, sizes_under
 from oldfilm.store.reel import Reel
-from oldfilm.store.shelf import Shelf
+from oldfilm.store.versions import ArchiveVersions
 from reels import delivered, order, prepare
 from servers import can_mount, family, finish, have_ended, start, succeed, wait_for
 
@@ -35,15 +35,15 @@ setattr(owner, name, pausing)
 sys.exit(main(sys.argv[1:]))
 """
 
-AFTER_A_SHOT = "oldfilm.flows.workers _settle 1"
-BEFORE_THE_BAG = "oldfilm.pipeline.archive make_bag 1"
-IN_THE_UPLOAD = "oldfilm.store.shelf sha256_of 5"
+AFTER_A_SHOT = "oldfilm.flows.fan_out _settle 1"
+BEFORE_THE_BAG = "oldfilm.pipeline.publish.archive make_bag 1"
+IN_THE_UPLOAD = "oldfilm.store.versions sha256_of 5"
 STEPS = {
     "ingest": "oldfilm.store.layer:Layer write 10",
-    "check the scan": "oldfilm.pipeline.validate judge 1",
+    "check the scan": "oldfilm.pipeline.qc.validate judge 1",
     "find shots": "oldfilm.imaging.cuts find_shots 1",
     "restore": AFTER_A_SHOT,
-    "check": "oldfilm.pipeline.validate judge 2",
+    "check": "oldfilm.pipeline.qc.validate judge 2",
     "package": BEFORE_THE_BAG,
 }
 
@@ -78,7 +78,7 @@ def folder(request, tmp_path, bucket):
 
 def test_a_kill_during_each_step(folder, server, scan, unbroken, tmp_path):
     on_disk, kept = folder == tmp_path, []
-    publishing = "oldfilm.store.shelf sync 1" if on_disk else IN_THE_UPLOAD
+    publishing = "oldfilm.store.versions sync 1" if on_disk else IN_THE_UPLOAD
     for step, where in (STEPS | {"publish": publishing}).items():
         # Once, the command has a server of its own to leave behind.
         embedded = on_disk and step == "restore"
@@ -87,7 +87,7 @@ def test_a_kill_during_each_step(folder, server, scan, unbroken, tmp_path):
         process.kill()
         process.communicate()
         wait_for(lambda members=members: have_ended(members))
-        assert Shelf(folder / "archive" / "street").versions() == [], step
+        assert ArchiveVersions(folder / "archive" / "street").versions() == [], step
         assert not (folder / "archive/street/v1/bagit.txt").exists()
         assert oldfilm.status("street", folder / "work")[0].state == "unfinished"
         kept += receipts(folder)
@@ -102,7 +102,7 @@ def test_an_s3_outage(s3, bucket, server, scan, unbroken, tmp_path):
         process.send_signal(signal.SIGCONT)
         code, said = finish(process)
     assert code == 1 and "S3 cannot be used" in said.splitlines()[-1]
-    assert Shelf(bucket / "archive" / "street").versions() == []
+    assert ArchiveVersions(bucket / "archive" / "street").versions() == []
     succeed(*running(scan, bucket), **server.environment)
     assert_whole(bucket, kept, unbroken, tmp_path)
 
@@ -137,7 +137,7 @@ def fill(disk):
 
 def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
     kept, words = [], running(scan, small_disk)
-    for where in (AFTER_A_SHOT, "oldfilm.pipeline.archive write_payload 1"):
+    for where in (AFTER_A_SHOT, "oldfilm.pipeline.publish.archive write_payload 1"):
         (small_disk / "ballast").unlink(missing_ok=True)
         process = paused(where, *words, **server.environment)
         kept += receipts(small_disk)
@@ -145,7 +145,7 @@ def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
         process.send_signal(signal.SIGCONT)
         code, said = finish(process)
         assert code == 1 and f"No space left on device at {small_disk}" in said.splitlines()[-1]
-        assert Shelf(small_disk / "archive" / "street").versions() == []
+        assert ArchiveVersions(small_disk / "archive" / "street").versions() == []
     with (small_disk / "ballast").open("r+b") as ballast:
         ballast.truncate(ballast.seek(-200_000, 2))
     code, said = finish(start(*words))
@@ -156,7 +156,7 @@ def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
 
 
 def test_a_corrupt_chunk_and_a_missing_one(folder, server, scan, unbroken, tmp_path):
-    with admitted(order(scan, folder)) as reel:
+    with registered(order(scan, folder)) as reel:
         prepare(reel)
         process_here(open_jobs(reel, *steps(reel)))
     first, _, last = receipts(folder)
@@ -175,7 +175,7 @@ def test_two_runs_that_race_for_a_reel_publish_one_package(folder, server, scan,
     assert code == 1 and "Another run is working" in said
     # With a work folder of its own, a rival gets as far as the archive.
     words = *running(scan, folder, "other"), "--mode", "off"
-    rival = paused("oldfilm.store.shelf take_lease 1", *words, **server.environment)
+    rival = paused("oldfilm.store.versions take_lease 1", *words, **server.environment)
     for process in (rival, first):
         process.send_signal(signal.SIGCONT)
     assert [finish(process)[0] for process in (first, rival)] == [0, 0]

@@ -9,7 +9,7 @@ from distributed import Client
 
 from oldfilm import Recipe
 from oldfilm.codebook import Capture, build
-from oldfilm.pipeline.order import Order
+from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.rtn import SHIPPED_WEIGHTS
 from oldfilm.store.files import copy, sizes_under
 from oldfilm.training.fading import fade
@@ -38,7 +38,7 @@ def test_s3_to_s3_gives_the_pixels_of_a_local_run(cluster, server, bucket, priva
     flags = "--codebook", recipe.codebook, "--weights", recipe.weights, "--settle", 0
     said = succeed("nightly", bucket / "inbox", *on(cluster, bucket), *flags, **server.environment)
     assert len(workers_in(said)) == 8 and set(workers_in(said)) == {"one", "two"}
-    local, _ = drive(Order(scan, tmp_path / "archive", tmp_path / "work", recipe=recipe))
+    local, _ = drive(RunRequest(scan, tmp_path / "archive", tmp_path / "work", recipe=recipe))
     package = bucket / "archive/pink/v1"
     assert (delivered(package, tmp_path) == delivered(local, tmp_path)).all()
 
@@ -64,7 +64,9 @@ def test_cubes_and_their_codebook_reach_the_workers(cluster, server, bucket, pri
     ).raise_for_status()
     assert server.ended(book.name)["state_type"] == "COMPLETED"
     succeed("run", pair[1], *on(cluster, bucket), "--codebook", book, **server.environment)
-    local, _ = drive(Order(pair[1], tmp_path / "a", tmp_path / "w", recipe=Recipe(codebook=book)))
+    local, _ = drive(
+        RunRequest(pair[1], tmp_path / "a", tmp_path / "w", recipe=Recipe(codebook=book))
+    )
     assert (
         len({(p / "data/cubes/b.png").read_bytes() for p in (local, bucket / "archive/b/v1")}) == 1
     )

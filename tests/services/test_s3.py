@@ -13,15 +13,15 @@ import xarray
 import oldfilm
 from oldfilm import OldfilmError, ReelHeld, media
 from oldfilm.errors import Busy
-from oldfilm.pipeline.admit import admitted
-from oldfilm.pipeline.inbox import Inbox
-from oldfilm.pipeline.rerun import Rerun
-from oldfilm.pipeline.retention import retire
+from oldfilm.pipeline.intake.inbox import Inbox
+from oldfilm.pipeline.intake.register import registered
+from oldfilm.pipeline.intake.rerun import Rerun
+from oldfilm.pipeline.publish.retention import retire
 from oldfilm.store import s3_lease
 from oldfilm.store.files import copy, discard, scratch, sizes_under
 from oldfilm.store.lease import take_lease
-from oldfilm.store.mirror import Mirror
-from oldfilm.store.shelf import Shelf
+from oldfilm.store.s3_cache import S3Cache
+from oldfilm.store.versions import ArchiveVersions
 from reels import add_frames, add_sound, as_cube, delivered, drive, order, read, save_cube, shot
 from servers import finish, start
 
@@ -74,7 +74,7 @@ def test_a_hot_folder_its_recipes_a_waiver_and_retention(bucket, tmp_path, monke
         drive(given)
     assert "--waive sound_overrun" in (bucket / "work/film--reel/report.html").read_text("utf-8")
     with monkeypatch.context() as patch:
-        patch.setattr(Mirror, "fetch", lambda _, paths: [pytest.fail(str(p)) for p in paths])
+        patch.setattr(S3Cache, "fetch", lambda _, paths: [pytest.fail(str(p)) for p in paths])
         drive(Rerun("film--reel", bucket / "work", waive=["sound_overrun"], reason="exit").order())
         assert [o.earlier for o in inbox.survey().outcomes] == [False, True]
     assert retire(inbox.reel("film--reel"), 0)
@@ -99,10 +99,10 @@ def test_a_package_that_loses_its_declaration_is_never_overwritten(scan, bucket)
 
 
 def test_an_upload_that_fails_leaves_no_version(bucket):
-    shelf = Shelf(bucket / "reel")
-    with pytest.raises(FileNotFoundError), shelf.publishing(1) as draft:
+    archived_versions = ArchiveVersions(bucket / "reel")
+    with pytest.raises(FileNotFoundError), archived_versions.publishing(1) as draft:
         (draft / "file").write_text("it has no bagit.txt to commit with")
-    assert shelf.versions() == [] and not sizes_under(bucket)
+    assert archived_versions.versions() == [] and not sizes_under(bucket)
 
 
 def test_a_missing_scan_an_unusable_name_and_wrong_credentials_get_a_sentence(scan, bucket):
@@ -110,7 +110,7 @@ def test_a_missing_scan_an_unusable_name_and_wrong_credentials_get_a_sentence(sc
     assert (code, said.count("\n")) == (1, 1) and str(bucket) in said and "mistyped" not in said
     with pytest.raises(OldfilmError, match=r"^s3://film/.*absent\.mkv does not exist"):
         drive(order(bucket / "absent.mkv", bucket))
-    with pytest.raises(OldfilmError, match="'::'"), admitted(order(scan, bucket, name="a::b")):
+    with pytest.raises(OldfilmError, match="'::'"), registered(order(scan, bucket, name="a::b")):
         pass
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from oldfilm.store.shelf import provenance
+from oldfilm.store.versions import provenance
 from reels import add_frames, delivered
 from servers import OFFLINE, family, have_ended, listens, wait_for
 

@@ -8,7 +8,7 @@ import pytest
 from oldfilm import OldfilmError
 from oldfilm.store.layer import FrameLost, Layer
 from oldfilm.store.lease import Lease, take_lease
-from oldfilm.store.shelf import Shelf
+from oldfilm.store.versions import ArchiveVersions
 from reels import RGB10
 
 
@@ -113,18 +113,18 @@ def test_a_killed_owner_loses_its_lease_and_its_workers_stop(tmp_path):
 
 
 def test_a_version_appears_whole_and_is_never_replaced(tmp_path):
-    shelf = Shelf(tmp_path / "reel")
-    with pytest.raises(KeyboardInterrupt), shelf.publishing(1) as draft:
+    archived_versions = ArchiveVersions(tmp_path / "reel")
+    with pytest.raises(KeyboardInterrupt), archived_versions.publishing(1) as draft:
         (draft / "half").touch()
         raise KeyboardInterrupt
     assert not list(tmp_path.iterdir())
 
-    (shelf.folder / ".v1.claim" / "draft" / "left by a killed run").mkdir(parents=True)
-    with shelf.publishing(1) as draft:
+    (archived_versions.folder / ".v1.claim" / "draft" / "left by a killed run").mkdir(parents=True)
+    with archived_versions.publishing(1) as draft:
         (draft / "whole").touch()
-        assert shelf.latest() is None
-        with pytest.raises(OldfilmError, match="Another run"), shelf.publishing(1):
+        assert archived_versions.latest() is None
+        with pytest.raises(OldfilmError, match="Another run"), archived_versions.publishing(1):
             pass
-    with pytest.raises(OldfilmError, match="just published"), shelf.publishing(1):
+    with pytest.raises(OldfilmError, match="just published"), archived_versions.publishing(1):
         pass
-    assert sorted(path.name for path in shelf.folder.rglob("*")) == ["v1", "whole"]
+    assert sorted(path.name for path in archived_versions.folder.rglob("*")) == ["v1", "whole"]

@@ -1,0 +1,161 @@
+"""Fan shots and tiles out over Dask workers, so that one's failure is only its own."""
+
+import os
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from functools import cached_property, partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from distributed import Client, KilledWorker
+from prefect.futures import PrefectFuture
+
+from oldfilm.compute import cluster
+from oldfilm.compute.assets import remote_jobs
+from oldfilm.compute.devices import worker_slots
+from oldfilm.compute.worker import GPU, run_local, run_remote, tell_jobs_left
+from oldfilm.errors import OldfilmError, ReelWaiting, sentence
+from oldfilm.pipeline.jobs import Work
+from oldfilm.progress import bar
+from oldfilm.schemas.forms import Gpu
+from oldfilm.schemas.manifest import Pause
+from oldfilm.schemas.night import is_past
+from oldfilm.tasks.artifacts import Progress, announce
+from oldfilm.tasks.job import process
+
+_MOST_FAILURES_IN_A_ROW = 10
+"""Past this the fault is the machine's, and every other shot would wait out its retries too."""
+
+Compute = Callable[[], str]
+
+
+class Workers(ExitStack):
+    """Those of an existing scheduler, or else local ones that start with the first job."""
+
+    def __init__(
+        self, scheduler: str | None = None, gpu: Gpu = "auto", deadline: datetime | None = None
+    ) -> None:
+        super().__init__()
+        self._scheduler = scheduler or os.environ.get("OLDFILM_SCHEDULER")
+        self._gpu, self._deadline = gpu, deadline
+        self._topic, self._stopped = f"oldfilm-{uuid.uuid4().hex}", threading.Event()
+
+    @cached_property
+    def _client(self) -> Client:
+        found = cluster.connect(self._scheduler) if self._scheduler else cluster.local_client()
+        client = self.enter_context(found)
+        self.callback(self._stopped.set)
+        return client
+
+    def check(self) -> None:
+        """Refuse, before any work, a cluster or a GPU that is not there."""
+        if self._scheduler:
+            cluster.await_workers(self._client, gpu=self._gpu == "require")
+        elif self._gpu == "require":
+            import torch
+
+            if not torch.cuda.is_available():
+                raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
+
+    def process(self, jobs: Sequence[Work]) -> None:
+        """Run every job, and record each failure for validation to report."""
+        if not jobs:
+            return
+        self._check_deadline(jobs)
+        room, computes = self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
+        waiting, total = list(zip(jobs, computes, strict=True))[::-1], sum(job.size for job in jobs)
+        ended: SimpleQueue[tuple[Work, PrefectFuture]] = SimpleQueue()
+        shown, ticks = Progress(jobs[0].reel.name, jobs[0].layer, total), list[None]()
+        running = failures = 0
+        with bar(jobs[0].layer, total, unit=jobs[0].unit) as progress:
+            self._client.subscribe_topic(self._topic, lambda _: ticks.append(progress.update()))
+            while True:
+                # A job that queued on a worker would be blamed for that worker's death.
+                while waiting and running < room() and not self._halted(failures):
+                    job, compute = waiting.pop()
+                    future, running = process.submit(job.title, compute), running + 1
+                    future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
+                if not running:
+                    break
+                try:
+                    succeeded = _settle(*ended.get(timeout=1))
+                    running, failures = running - 1, 0 if succeeded else failures + 1
+                    if running and not waiting and not self._scheduler:
+                        self._client.run(tell_jobs_left, running, on_error="ignore")
+                except Empty:
+                    pass
+                shown.show(len(ticks))
+            self._client.unsubscribe_topic(self._topic)
+        shown.show(len(ticks) if waiting or failures else total, last=True)
+        self._check_deadline([job for job, _ in waiting])
+
+    def _halted(self, failures: int) -> bool:
+        return is_past(self._deadline) or failures >= _MOST_FAILURES_IN_A_ROW
+
+    def _check_deadline(self, left: Sequence[Work]) -> None:
+        if left and is_past(self._deadline):
+            reel = left[0].reel
+            reason = (
+                f"{reel.name} reached the deadline with {sum(job.size for job in left)} "
+                f"{left[0].unit} to go in its {left[0].layer} layer: the next run goes on."
+            )
+            reel.put(Pause(state="waiting", reason=reason))
+            raise ReelWaiting(reason)
+
+    def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
+        places = worker_slots(jobs, gpus=self._gpu != "off")
+        self._client.cluster.scale(len(places))
+        self._client.wait_for_workers(len(places), timeout=300)
+        calls = [partial(self._compute, run_local, (job, places), {}) for job in jobs]
+        return lambda: min(len(self._client.nthreads() or [0]), len(places)), list(calls)
+
+    def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
+        """Jobs that can use a GPU go to the workers that declare one, if any do."""
+        self.check()
+        cluster.check_reach(self._client, jobs[0].reel)
+        declared = self._gpu != "off" and bool(cluster.places_by_kind(self._client)[True])
+        on_gpus = declared and any(job.uses_torch for job in jobs)
+        calls: list[Compute] = []
+        for sent in remote_jobs(list(jobs)):
+            gpu = self._gpu if on_gpus and sent.job.uses_torch else "off"
+            resources = {} if gpu == "off" else {GPU: 1}
+            calls.append(partial(self._compute, run_remote, (sent, gpu), resources))
+        return lambda: sum(cluster.await_workers(self._client, gpu=on_gpus).values()), calls
+
+    def _compute(self, work: Callable[..., str], given: tuple[Any, ...], needs: dict) -> str:
+        # Wrapped, so that Dask does not search the job for tasks of its own.
+        call = partial(work, *given, self._topic)
+        future = self._client.submit(call, key=f"oldfilm-{uuid.uuid4().hex}", resources=needs)
+        try:
+            while not self._stopped.is_set():
+                try:
+                    return future.result(timeout=2)
+                except TimeoutError:
+                    if future.done():
+                        return future.result()
+                    if self._scheduler:
+                        cluster.await_workers(self._client, gpu=bool(needs))
+            raise OldfilmError("The run was stopped: run it again.")
+        except KilledWorker:
+            raise ChildProcessError("its worker was killed, perhaps for want of memory") from None
+        except BaseException:
+            if self._stopped.is_set():  # Its client has closed, which is no cause to try again.
+                raise OldfilmError("The run was stopped: run it again.") from None
+            raise
+        finally:
+            # Dask would compute a result again if the worker that holds it died later.
+            future.release()
+
+
+def _settle(job: Work, future: PrefectFuture) -> bool:
+    try:
+        future.result()
+    except Exception as error:
+        reason = str(error) if isinstance(error, ChildProcessError) else sentence(error).rstrip(".")
+        announce("shot", job.title, "failed", reason)
+        job.fail(reason)
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Scoring a result by the papers' metrics."""

@@ -1,0 +1,111 @@
+"""Unfade an image, a reel or cubes, file to file."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from oldfilm import media
+from oldfilm.api.outputs import drafting
+from oldfilm.codebook import Method, far_share
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.threads import cores
+from oldfilm.media.envi.cube import create_cube, find_cubes, write_rows
+from oldfilm.media.envi.cube_scan import CubeScan, Framed, rendering, strips
+from oldfilm.pipeline.intake.preflight import check_recipe
+from oldfilm.progress import bar, log
+from oldfilm.schemas.provenance import NOTICE
+from oldfilm.schemas.recipe import CubeSettings, Recipe, make_recipe
+from oldfilm.stages.unfade import Unfade
+from oldfilm.stages.unfade_cube import unfade_rows
+from oldfilm.store.paths import Place, local
+
+_MOST_STRIPS = 4
+"""In memory at once. With more, a large cube would take more of it than a small one."""
+
+
+def unfade(
+    scan: Place,
+    out: Place,
+    codebook: Place,
+    method: Method = "fit",
+    fps: Fraction | float | str | None = None,
+    cubes: CubeSettings | None = None,
+) -> Path:
+    """Write `out`, which must not exist, and log a warning where the codebook fits poorly.
+
+    Cubes are written as ENVI to a `.hdr` or a folder. Any other format gets their rendering.
+    """
+    book = local(codebook)
+    recipe = make_recipe(mode="off", codebook=book, method=method, fps=fps, cubes=cubes)
+    if find_cubes(local(scan)):
+        return _unfade_cubes(CubeScan(local(scan), recipe.cubes), local(out), book, recipe)
+    # Deferred: cubes need no store, and its libraries take longer to load than a cube to unfade.
+    from oldfilm.api.restore import treated
+    from oldfilm.pipeline.shots import shots_of
+    from oldfilm.store.layer import Layer
+
+    with treated(scan, out, recipe) as reel:
+        distances = Layer(reel.store, Unfade.trace)
+        for shot in shots_of(reel):
+            _judge(f"{scan}, {shot}", [far_share(distances.read(n)) for n in shot.frames], recipe)
+    return local(out)
+
+
+def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
+    if (share := np.mean(far_shares)) > recipe.limits.misfit:
+        log.warning(
+            "warning: the codebook fits %s poorly: %.0f%% of it is unlike anything there.",
+            *(what, 100 * share),
+        )
+
+
+def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> Path:
+    info = scan.info.at_rate(recipe.fps)
+    check_recipe(recipe, scan.path, info)
+    stage, suffix = Unfade(book, recipe.method), target.suffix.lower()
+    # Loaded here, or each thread would load its own.
+    bands = np.asarray(stage.unfader(tuple(scan.wavelengths.tolist())).wavelengths)
+    if suffix == ".hdr" and len(scan.cubes) > 1:
+        raise OldfilmError(f"{target} cannot hold {len(scan.cubes)} cubes: name a folder.")
+    if suffix not in ("", ".hdr"):
+        media.check_export(target, scan, info)  # type: ignore[arg-type]
+        scan.check_unbroken()
+
+    def whole(cube: Framed, header: Path | None) -> np.ndarray:
+        """Unfade a cube into an ENVI file, or else into the rendering that is returned."""
+        size = cube.shape[:2]
+        picture, trace = np.empty((*size, 3), np.uint16), np.empty(size, np.uint8)
+
+        def piece(rows: slice) -> None:
+            values, trace[rows] = unfade_rows(
+                cube.__getitem__, rows, size[0], stage, scan.wavelengths, bands
+            )
+            if header:
+                write_rows(header, rows.start, values)
+            else:
+                picture[rows] = rendering([values], bands, recipe.cubes.lamp)
+
+        if header:
+            create_cube(header, (*size, len(bands)), bands, NOTICE)
+        list(pool.map(piece, strips(cube.shape)))
+        _judge(cube.cube.name, far_share(trace), recipe)
+        return picture
+
+    cubes: Iterator[Framed] = bar("unfade", len(scan.cubes), scan.cubes)
+    # A strip to each core, which beats sharing out each small matrix product.
+    with (
+        drafting(target, scan.path) as draft,
+        ThreadPoolExecutor(min(cores(), _MOST_STRIPS)) as pool,
+        threadpool_limits(1),
+    ):
+        if suffix in ("", ".hdr"):
+            for cube in cubes:
+                whole(cube, draft if suffix else draft / f"{cube.cube.name}.hdr")
+        else:
+            media.export(draft, (whole(cube, None) for cube in cubes), scan, info, None)  # type: ignore[arg-type]
+    return target

@@ -1,0 +1,1 @@
+"""Finding reels, their sidecars and their checksum lists by file name."""

@@ -1,0 +1,89 @@
+"""Frames grouped into sequences and put in order, going by their names alone."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from oldfilm.errors import ScanError
+from oldfilm.media.frames.sequence import FORMATS
+
+Numbered = list[tuple[int, Path]]
+
+_DIGITS = re.compile("([0-9]+)")
+
+
+class Missing(NamedTuple):
+    """`schemas.scan.Gap` explains the fields."""
+
+    first: int
+    last: int
+    at: int
+
+
+def folded(name: str) -> str:
+    """The same for spellings that differ in case, or in how their accents are composed."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def sequences(files: Iterable[Path]) -> list[Numbered]:
+    """The frames among these files, grouped by all of their name but the frame number."""
+    patterns = defaultdict(list)
+    for path in files:
+        if kind := FORMATS.get(path.suffix.lower()):
+            parts = _DIGITS.split(folded(path.stem))
+            patterns[kind, *parts[::2]].append((tuple(map(int, parts[1::2])) or (0,), path))
+    grouped = defaultdict(list)
+    for pattern, members in patterns.items():
+        place = _frame_place([numbers for numbers, _ in members], ending=pattern[-2:])
+        for numbers, path in members:
+            grouped[pattern, numbers[:place], numbers[place + 1 :]].append((numbers[place], path))
+    found = [sorted(frames) for frames in grouped.values()]
+    # Beside numbered frames, a picture with no number is a poster or a label.
+    return [frames for frames in found if is_numbered(frames)] or found
+
+
+def is_numbered(frames: Numbered) -> bool:
+    return bool(_DIGITS.search(frames[0][1].stem))
+
+
+def _frame_place(names: list[tuple[int, ...]], ending: tuple[str, ...]) -> int:
+    """Which of a name's numbers counts frames. `ending` is the text around the last number.
+
+    It is the one that varies most, so not the 2 of `reel1_0001_v2`. But `reel6_0002` counts with
+    its last number, even where there are more reels than frames.
+    """
+    variety = [len(set(column)) for column in zip(*names, strict=True)]
+    before, after = ending
+    if variety[-1] > 1 and not after and before.endswith((".", "_", " ", "-")):
+        return len(variety) - 1
+    return max(range(len(variety)), key=lambda index: (variety[index], index))
+
+
+def gaps(frames: Numbered, *, allowed: bool = False) -> list[Missing]:
+    """The runs of numbers that are left out, at the largest step that reaches every frame.
+
+    Raises ScanError for the first, unless they are `allowed`.
+    """
+    step = math.gcd(*(after[0] - before[0] for before, after in pairwise(frames)))
+    found = []
+    for at, ((number, path), (following, next_path)) in enumerate(pairwise(frames), 1):
+        if following == number:
+            raise ScanError(f"{path} and {next_path.name} are both frame {number}: remove one.")
+        if following != number + step:
+            found.append(Missing(number + step, following - step, at))
+    if found and not allowed:
+        first, last, at = found[0]
+        before, after = frames[at - 1][1], frames[at][1]
+        numbers = f"frame {first}" if first == last else f"frames {first} to {last}"
+        others = f" (the first of {len(found)} gaps)" if len(found) > 1 else ""
+        raise ScanError(
+            f"{after.parent} is missing {numbers}, between {before.name} and "
+            f"{after.name}{others}: supply what is missing, "
+            "or run with --allow-gaps if the film is lost."
+        )
+    return found

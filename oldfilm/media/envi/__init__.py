@@ -1,0 +1,1 @@
+"""Hyperspectral cubes in the ENVI format."""

@@ -1,0 +1,1 @@
+"""Frame files: DPX, Cineon, OpenEXR, PNG and TIFF."""

@@ -1,0 +1,108 @@
+"""Opening local files with FFmpeg, and hearing about damage that it only logs."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import av.logging
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition, Stream
+
+from oldfilm.errors import ScanError
+from oldfilm.media.header import MAX_PIXELS, damaged, readable
+from oldfilm.media.video.truncation import check_whole
+
+# Self-contained formats only: a playlist, a pattern or a script would open other files.
+_FORMATS = (
+    "matroska,mov,avi,mxf,mpeg,mpegts,dv,yuv4mpegpipe,nut,ogg,asf,flv,ivf,wav,w64,aiff,flac,mp3"
+)
+STRICT = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+"""Options for a decoder."""
+
+# The log callback takes the GIL. That is safe with slice threads, which run only inside a call
+# that has released it, so no decoder here may use frame threads.
+av.logging.set_level(av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").addHandler(logging.NullHandler())
+logging.getLogger("libav").propagate = False
+
+
+@contextmanager
+def watched(path: Path, place: str = "") -> Iterator[None]:
+    """Raise ScanError for any error that FFmpeg raises or logs on this thread meanwhile."""
+    with av.logging.Capture() as logs:
+        try:
+            yield
+        except av.FFmpegError as error:
+            logs.append((av.logging.ERROR, "", error.strerror or "unreadable data"))
+    if logs:
+        raise damaged(path, place + " ".join(logs[0][2].split()).rstrip(".!"))
+
+
+def open_input(path: Path) -> InputContainer:
+    check_whole(path)
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+    with readable(path), av.logging.Capture() as logs:
+        try:
+            container = av.open(
+                f"file:{path.absolute()}",
+                container_options=options,
+                options={"max_pixels": str(MAX_PIXELS)},
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise ScanError(
+                f"{path} is not a film, or is cut short or damaged: "
+                "give a complete video, or a folder of DPX, TIFF or PNG frames."
+            ) from error
+    # Probing reads ahead, and what the demuxer skips then it does not report again.
+    if skipped := [text for _, source, text in logs if source == container.format.name]:
+        container.close()
+        raise damaged(path, skipped[0].strip().rstrip("."))
+    return container
+
+
+def open_output(path: Path, format: str, **options: str) -> OutputContainer:
+    # Packets arrive in order, and by default the muxer holds ten seconds of them once sound ends.
+    options["max_interleave_delta"] = "1"
+    return av.open(f"file:{path.absolute()}", "w", format=format, container_options=options)
+
+
+def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
+    """The video streams that are not cover art."""
+    still = Disposition.attached_pic | Disposition.timed_thumbnails
+    return [stream for stream in container.streams.video if not stream.disposition & still]
+
+
+def seconds(stream: Stream, ticks: int | None) -> Fraction:
+    return (ticks or 0) * (stream.time_base or Fraction())
+
+
+def stated_seconds(container: InputContainer, stream: Stream) -> float:
+    """A stream's length according to the headers, or 0."""
+    if stream.duration:
+        return float(seconds(stream, stream.duration))
+    try:
+        hours, minutes, rest = map(float, stream.metadata["DURATION"].split(":"))
+    except (KeyError, ValueError):
+        return (container.duration or 0) / av.time_base
+    return 3600 * hours + 60 * minutes + rest - max(float(seconds(stream, stream.start_time)), 0)
+
+
+def packets(
+    path: Path, container: InputContainer, streams: Sequence[Stream]
+) -> Iterator[av.Packet]:
+    """The streams' packets, up to the first damage."""
+    demuxed = container.demux(list(streams))
+    while streams:
+        with watched(path):
+            packet = next(demuxed, None)
+        if packet is None:
+            return
+        if packet.is_corrupt:
+            raise damaged(path, "a packet is incomplete")
+        if packet.size:
+            yield packet

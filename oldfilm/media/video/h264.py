@@ -1,0 +1,75 @@
+"""H.264: the viewing copy, and exports at the scan's own size and depth."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from oldfilm.imaging.picture import Picture
+from oldfilm.media.video import encoding, lossy
+from oldfilm.media.video.container import open_input, open_output
+from oldfilm.media.video.sound import encode_track, interleave
+from oldfilm.schemas.scan import ScanInfo
+
+_AAC_RATES = (32000, 44100, 48000)
+
+
+def write_viewing_copy(
+    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, sound: Path | None
+) -> None:
+    """Write 8-bit 4:2:0 that plays anywhere, with the first track of `sound` as AAC.
+
+    Log and floating-point scans are rendered for a screen.
+    """
+    encoding.frame_rate(target, info)
+    frames, info = lossy.rendered(frames, info)
+    coded = lossy.for_players(info, 8, (2, 2))
+    with open_output(target, "mp4", movflags="+faststart") as output:
+        options = {"preset": "veryfast", "crf": "20"}
+        tracks = [_encode_picture(output, frames, info, coded, options)]
+        if sound:
+            tracks.append(_encode_sound(output, sound))
+        output.start_encoding()
+        interleave(output, *tracks)
+
+
+def write_h264(
+    target: Path, format: str, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
+) -> None:
+    """Write frames of up to 10 bits at high quality, with no less chroma than they have."""
+    picture = info.picture
+    block = (2, 2) if picture.model == "grey" else picture.chroma_block
+    if block not in ((2, 2), (1, 2)) or picture.height % block[0] or picture.width % block[1]:
+        block = (1, 1)
+    coded = lossy.as_yuv(picture, 8 if picture.bit_depth == 8 else 10, block)
+    with open_output(target, format, movflags="+faststart") as output:
+        coded_packets = _encode_picture(
+            output, frames, info, coded, {"preset": "fast", "crf": "12"}
+        )
+        encoding.mux_with_sound(output, coded_packets, sounds)
+
+
+def _encode_picture(
+    output: OutputContainer,
+    frames: Iterable[np.ndarray],
+    info: ScanInfo,
+    coded: Picture,
+    options: dict[str, str],
+) -> Iterator[av.Packet]:
+    if info.field_order in encoding.FIRST_FIELD and coded.height % (2 * coded.chroma_block[0]) == 0:
+        options = options | {"flags": "+ildct+ilme+global_header"}
+    stream, packets = lossy.add_coded(output, "libx264", options, frames, info, coded)
+    # x264's own frame threads are faster than its slices, and never call back into Python.
+    stream.codec_context.thread_type = "FRAME"
+    return packets
+
+
+def _encode_sound(output: OutputContainer, path: Path) -> Iterator[av.Packet]:
+    with open_input(path) as source:
+        track = source.streams.audio[0]
+        rate = track.sample_rate if track.sample_rate in _AAC_RATES else 48000
+        stream = output.add_stream("aac", rate, layout="mono" if track.channels == 1 else "stereo")
+    stream.bit_rate = 96_000 * stream.channels
+    return encode_track(path, 0, stream)

@@ -1,0 +1,121 @@
+"""What H.264 and ProRes share: turning any native frame into YUV, and checking the result."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from oldfilm.imaging.colour import to_rgb
+from oldfilm.imaging.display import for_display, is_display_ready
+from oldfilm.imaging.picture import Picture
+from oldfilm.media import pixels
+from oldfilm.media.header import unlike_written
+from oldfilm.media.scan import open_scan
+from oldfilm.media.video import encoding
+from oldfilm.schemas.scan import ScanInfo
+
+_IMPLIED_PRIMARIES = {"smpte170m": "smpte170m", "bt470bg": "bt470bg", "bt2020nc": "bt2020"}
+
+
+def as_yuv(picture: Picture, depth: int, block: tuple[int, int]) -> Picture:
+    if picture.model != "yuv":
+        picture = replace(picture, model="yuv", matrix="bt709", range="limited")
+    return replace(encoding.resolved(picture), bit_depth=depth, chroma_block=block, alpha=False)
+
+
+def for_players(info: ScanInfo, depth: int, block: tuple[int, int]) -> Picture:
+    """Limited-range YUV that is padded to whole chroma blocks, with every colour tag stated."""
+    coded = as_yuv(info.picture, depth, block)
+    rows = block[0] * (2 if info.field_order in encoding.FIRST_FIELD else 1)
+    coded = replace(
+        coded,
+        width=coded.width + -coded.width % block[1],
+        height=coded.height + -coded.height % rows,
+        range="limited",
+    )
+    if coded.primaries == "unspecified":
+        coded = replace(coded, primaries=_IMPLIED_PRIMARIES.get(coded.matrix, "bt709"))
+    # Scanners and FFmpeg write "linear" into DPX headers by default, and players would obey it.
+    if coded.transfer in ("unspecified", "linear"):
+        coded = replace(coded, transfer="bt709")
+    return coded
+
+
+def rendered(frames: Iterable[np.ndarray], info: ScanInfo) -> tuple[Iterable[np.ndarray], ScanInfo]:
+    """The frames as a screen should show them, and what they then are."""
+    picture = info.picture
+    if is_display_ready(picture):
+        return frames, info
+
+    def shown(array: np.ndarray) -> np.ndarray:
+        rgb = to_rgb(array, picture)[..., : picture.colours]
+        return np.rint(for_display(rgb, picture) * 65535).astype("<u2")
+
+    render: Callable[[np.ndarray], np.ndarray] = shown
+    channels = picture.colours
+    if not picture.floating and picture.model != "yuv":
+        codes = np.arange(picture.peak + 1, dtype=picture.dtype)
+        table = shown(np.dstack([codes] * channels))[0, :, 0]
+
+        def render(array: np.ndarray) -> np.ndarray:
+            return table[array[..., :channels]]
+
+    result = pixels.picture_for((picture.height, picture.width, channels), 16)
+    result = replace(result, primaries=picture.primaries, transfer="iec61966-2-1")
+    arrays = (render(pixels.check_native(array, picture)) for array in frames)
+    return arrays, info.model_copy(update={"picture": result})
+
+
+def add_coded(
+    output: OutputContainer,
+    codec: str,
+    options: dict[str, str],
+    frames: Iterable[np.ndarray],
+    info: ScanInfo,
+    coded: Picture,
+) -> tuple[av.VideoStream, Iterator[av.Packet]]:
+    """Add a stream of `coded` YUV to the output now, and return it with the packets to mux."""
+    picture = info.picture
+    padding = ((0, coded.height - picture.height), (0, coded.width - picture.width), (0, 0))
+    source = replace(
+        encoding.resolved(picture), width=coded.width, height=coded.height, alpha=False
+    )
+    # swscale takes all grey and RGB for full range, so grey goes in as YUV, and RGB is stretched.
+    if picture.model == "grey":
+        source = replace(source, model="yuv", matrix=coded.matrix, chroma_block=coded.chroma_block)
+    stretch = (picture.model, picture.range) == ("rgb", "limited")
+    if stretch:
+        source = replace(source, range="full")
+
+    def prepared(array: np.ndarray) -> np.ndarray:
+        array = pixels.check_native(array, picture)[..., : picture.colours]
+        if stretch:
+            array = np.rint(to_rgb(array, picture).clip(0, 1) * picture.peak).astype(array.dtype)
+        if array.shape[:2] != source.shape[:2]:
+            array = np.pad(array, padding, "edge")
+        if picture.model == "grey":
+            luma, array = array, np.full(source.shape, 1 << picture.bit_depth - 1, array.dtype)
+            array[..., :1] = luma
+        return array
+
+    stream = encoding.add_picture(output, codec, options, coded, info)
+    converted = map(encoding.converter(source, coded, info), map(prepared, frames))
+    return stream, encoding.encode(stream, converted, info)
+
+
+def check_copy(copy: Path, info: ScanInfo, frames: int, sound_tracks: int) -> None:
+    """Decode all of a lossy copy, and raise OldfilmError unless it has what was put into it."""
+    scan = open_scan(copy, alone=True)
+    found, picture = scan.info, info.picture
+    padding = found.picture.width - picture.width, found.picture.height - picture.height
+    for what, agrees in (
+        ("size", all(0 <= added < 4 for added in padding)),
+        ("frame rate", found.fps == info.fps),
+        ("sound", len(found.sound) == sound_tracks),
+        ("frame count", sum(1 for _ in scan.frames()) == frames),
+    ):
+        if not agrees:
+            raise unlike_written(copy, what)

@@ -1,0 +1,142 @@
+"""The lossless master: FFV1 version 3 (RFC 9043)."""
+
+import hashlib
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import av
+import numpy as np
+
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.threads import ahead
+from oldfilm.media import pixels
+from oldfilm.media.header import Header, outline
+from oldfilm.media.video import encoding, matroska
+from oldfilm.media.video.container import open_output
+from oldfilm.media.video.reader import KEYCODE_TAG, MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
+from oldfilm.schemas.scan import ScanInfo
+
+_OPTIONS = {"level": "3", "g": "1", "slicecrc": "1", "coder": "1", "context": "1"}
+# Rows and columns of slices. Archives ask for 24, but frames past 8K need more, and tiny or oddly
+# subsampled ones another grid.
+_GRIDS = ((4, 6), (5, 6), (4, 5), (4, 4), (3, 4), (3, 3), (2, 3), (2, 2), (7, 7), (8, 8), (1, 1))
+
+
+def _stored(picture: Picture) -> Picture:
+    """FFV1 has grey with alpha only at 8 bits, so deeper frames are kept as RGBA."""
+    if picture.model == "grey" and picture.alpha and picture.bit_depth > 8:
+        return replace(picture, model="rgb")
+    return picture
+
+
+def _covers(length: int, slices: int, block: int) -> bool:
+    """Whether the last slice reaches the last chroma sample. FFmpeg lets 4:1:1 fall short."""
+    start = length * (slices - 1) // slices
+    return start // block + math.ceil((length - start) / block) >= math.ceil(length / block)
+
+
+def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
+    """The encoder's settings, with the first count of slices that it accepts for this picture."""
+    for grid in () if picture.floating else _GRIDS:
+        if not all(map(_covers, picture.shape, grid, picture.chroma_block)):
+            continue
+        options = _OPTIONS | {"slices": str(math.prod(grid))}
+        encoder = av.CodecContext.create("ffv1", "w")
+        assert isinstance(encoder, av.VideoCodecContext)
+        encoder.width, encoder.height = picture.width, picture.height
+        encoder.options, encoder.thread_count = dict(options), 1
+        try:
+            encoder.pix_fmt = pixels.layout_for(_stored(picture))
+            encoder.open()
+        except (av.FFmpegError, ValueError):
+            continue
+        return options
+    raise OldfilmError(
+        f"{target} cannot be written, because FFV1 version 3 does not hold {outline(picture)} "
+        "frames: write a folder of frames."
+    )
+
+
+def write_ffv1(
+    target: Path, format: str, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
+) -> None:
+    rate = encoding.frame_rate(target, info)
+    picture, stored = info.picture, _stored(info.picture)
+    options = ffv1_options(target, picture)
+    arrays = (pixels.check_native(array, picture) for array in frames)
+    tags = {RATE_TAG: str(rate)}
+    if stored != picture:
+        arrays = (array[..., [0, 0, 0, 1]] for array in arrays)
+        tags[MODEL_TAG] = picture.model
+    if picture.transfer not in ("unspecified", *pixels.TRANSFERS.values()):
+        tags[TRANSFER_TAG] = picture.transfer
+    if info.timecode:
+        tags["timecode"] = info.timecode
+    if info.keycode:
+        tags[KEYCODE_TAG] = info.keycode
+    # PyAV cannot set the aspect that FFmpeg's Matroska muxer looks at.
+    aspect = info.sample_aspect if format == "matroska" else None
+    if aspect:
+        tags["title"] = matroska.ROOM
+
+    with open_output(target, format) as output:
+        stream = encoding.add_picture(output, "ffv1", options, stored, info)
+        stream.metadata.update(tags)
+        converted = map(encoding.converter(stored, stored, info), arrays)
+        encoding.mux_with_sound(output, encoding.encode(stream, converted, info), sounds)
+    if aspect:
+        shape = Fraction(*aspect) * picture.width / picture.height
+        display = {
+            matroska.DISPLAY_WIDTH: shape.numerator,
+            matroska.DISPLAY_HEIGHT: shape.denominator,
+            matroska.DISPLAY_UNIT: matroska.AS_RATIO,
+        }
+        matroska.amend_track(target, 0, display)
+
+
+def write_master(
+    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, *sounds: Path | None
+) -> None:
+    """Write native frames as FFV1 in Matroska, with every track of each sound file."""
+    write_ffv1(target, "matroska", frames, info, [sound for sound in sounds if sound])
+
+
+def _as_displayed(plane: np.ndarray, header: Header) -> np.ndarray:
+    """Turn a plane as the `ffmpeg` command does, wherever that only rearranges its samples."""
+    a, b, _, c, d, *_ = header.display_matrix or (1, 0, 0, 0, 1)
+    if not (a or d) and len(set(header.picture.chroma_block)) == 1:
+        return plane.swapaxes(0, 1)[:: np.sign(b) or 1, :: np.sign(c) or 1]
+    return plane if b or c else plane[:: np.sign(d) or 1, :: np.sign(a) or 1]
+
+
+def read_back(master: Path, framemd5: Path) -> Iterator[np.ndarray]:
+    """Yield the master's native frames, and list their hashes as FFmpeg's framemd5 does."""
+    with Video(master) as video, framemd5.open("w", encoding="ascii", newline="\n") as listing:
+        header = video.header
+        period = 1 / Fraction(header.rate or 1)
+        across, down = header.sample_aspect or (0, 1)
+        height, width, _ = _as_displayed(pixels.planes(video.first)[0], header).shape
+        listing.write(
+            "#format: frame checksums\n#version: 2\n#hash: MD5\n"
+            f"#tb 0: {period.numerator}/{period.denominator}\n"
+            "#media_type 0: video\n#codec_id 0: rawvideo\n"
+            f"#dimensions 0: {width}x{height}\n"
+            f"#sar 0: {across}/{down}\n"
+            "#stream#, dts,        pts, duration,     size, hash\n"
+        )
+        first = round(video.first.time / period)
+        # The decoder's threads would stand idle while a frame is hashed and used.
+        with closing(cast(Generator, ahead(video.frames()))) as frames:
+            for index, frame in enumerate(frames, first):
+                digest, size = hashlib.md5(usedforsecurity=False), 0
+                for plane in pixels.planes(frame):
+                    digest.update(np.ascontiguousarray(_as_displayed(plane, header)).data)
+                    size += plane.nbytes
+                listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {digest.hexdigest()}\n")
+                yield video.native(frame)

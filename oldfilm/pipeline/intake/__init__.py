@@ -1,0 +1,1 @@
+"""Taking reels in: the inbox, requests, and the checks made before any work."""

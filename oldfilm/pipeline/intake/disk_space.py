@@ -1,0 +1,31 @@
+"""How much room a reel needs, checked before it starts."""
+
+from pathlib import Path
+
+import numpy as np
+
+from oldfilm.schemas.manifest import SCAN, Manifest
+from oldfilm.stages import STAGES, configure
+from oldfilm.store.files import scratch
+from oldfilm.store.reel import Reel
+from oldfilm.store.space import require_space
+
+_PACKED = 0.6
+"""Of its raw size, what grainy film takes in the store or in FFV1."""
+
+
+def check_disk_space(reel: Reel, manifest: Manifest, frames: int) -> None:
+    """For the frames still to be written, and the package. S3 is taken to have room."""
+    info, recipe = manifest.info, manifest.recipe
+    raw = int(np.prod(info.picture.shape)) * info.picture.dtype.itemsize
+    packed = raw if info.picture.floating else _PACKED * raw
+    if info.cubes:
+        packed += 4 * info.picture.width * info.picture.height * len(info.cubes.wavelengths)
+    settings = [dict(recipe.at(-1)), *(recipe.at(shot.start) for shot in recipe.shots)]
+    layers = [SCAN, *(k.layer for k in STAGES if any(configure(k, each) for each in settings))]
+    stored = sum(len(shot.frames) for layer in layers for shot in reel.receipted(layer))
+    draft = manifest.destination if isinstance(manifest.destination, Path) else scratch()
+    needs = [(draft, int(frames * (packed + raw * len(recipe.deliverables))))]
+    if isinstance(reel.folder, Path):
+        needs.append((reel.folder, int(max(frames * len(layers) - stored, 0) * packed)))
+    require_space(needs, f"reel {reel.name}")

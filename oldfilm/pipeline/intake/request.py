@@ -1,0 +1,80 @@
+"""A request for a reel, and how it combines with what the reel remembers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from oldfilm.schemas.manifest import Approval, Manifest, Shot, Waiver
+from oldfilm.schemas.provenance import Provenance
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.store.paths import Place
+
+Memory = Manifest | Provenance
+"""A reel's store remembers. Without the store, its last package does."""
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """A request to take one scan to the archive."""
+
+    scan: Place
+    archive: Place
+    work: Place | None = None
+    name: str | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+    supersede: bool = False
+    review: bool | None = None
+    """None leaves it as the reel last had it."""
+    default: Recipe = field(default_factory=Recipe)
+    """For a reel that remembers no recipe."""
+    beside: Recipe | None = None
+    """A nightly run always gives one, if only an empty one."""
+    waivers: tuple[Waiver, ...] = ()
+    approval: Approval | None = None
+    redo: tuple[Shot, ...] = ()
+    """Frames to treat again, finished or not."""
+
+    def recipe_for(self, memory: Memory | None, *, archived: bool) -> Recipe:
+        recipe = memory.recipe if memory else self.default
+        before = memory.beside if memory else None
+        # A reel that was archived by hand is not changed by a file that lay beside it all along.
+        if self.beside is not None and not (archived and before is None):
+            recipe = _revised(recipe, Recipe(**before or {}), self.beside)
+        return self.recipe.over(recipe).resolved()
+
+    def decisions(self, memory: Memory | None) -> dict[str, Any]:
+        """The manifest's fields besides the recipe."""
+        kept = {name: getattr(memory, name) for name in _DECISIONS} if memory else {}
+        given = {"beside": stated(self.beside), "review": self.review, "approval": self.approval}
+        waivers = {"waivers": (*kept.get("waivers", ()), *self.waivers)}
+        return kept | {name: value for name, value in given.items() if value is not None} | waivers
+
+
+_DECISIONS = "beside", "review", "waivers", "approval"
+
+
+def stated(recipe: Recipe | None) -> dict[str, Any] | None:
+    return None if recipe is None else recipe.model_dump(mode="json", exclude_unset=True)
+
+
+def _revised(recipe: Recipe, before: Recipe, after: Recipe) -> Recipe:
+    """Apply only what has been edited in a file, which leaves a restorer's decisions standing."""
+    edits = _edits(*(each.model_dump(exclude_unset=True) for each in (before, after)))
+    withdrawn = {
+        name: set(getattr(before, name)) - set(getattr(after, name))
+        for name in ("shots", "add_cuts", "remove_cuts")
+    }
+    kept = {n: [x for x in getattr(recipe, n) if x not in gone] for n, gone in withdrawn.items()}
+    recipe = Recipe.model_validate(edits | kept).over(recipe)
+    for shot in after.shots:
+        recipe = recipe if shot in before.shots else recipe.with_shot(shot)
+    return recipe.with_cuts(
+        set(after.add_cuts) - set(before.add_cuts), set(after.remove_cuts) - set(before.remove_cuts)
+    )
+
+
+def _edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _edits(before.get(name, {}), value) if isinstance(value, dict) else value
+        for name, value in after.items()
+        if name not in before or before[name] != value
+    }

@@ -1,0 +1,1 @@
+"""Packaging a validated reel, archiving it, and clearing its work store."""

@@ -1,0 +1,146 @@
+"""Write a reel's deliverables, and read them back against the hashes that were validated."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from oldfilm import media
+from oldfilm.errors import OldfilmError, ScanError, StoreDamaged
+from oldfilm.hashing import sha256_of
+from oldfilm.media.discovery.listing import SOUND, suffix_of
+from oldfilm.media.frames.frame_files import Format
+from oldfilm.pipeline.intake.source import checksum, open_in, stamp, viewing_scan
+from oldfilm.pipeline.publish.cubes import write_cubes
+from oldfilm.progress import bar
+from oldfilm.reel.plan import layers, steps
+from oldfilm.schemas.location import Location
+from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Source
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.files import copy
+from oldfilm.store.layer import Layer, frame_hash
+from oldfilm.store.reel import Reel
+
+
+def write_payload(reel: Reel, folder: Path) -> None:
+    """The video, cubes, sidecars and measurements. Cubes with no frame rate make no video."""
+    info = reel.need(Manifest).delivered
+    sidecars = [
+        _carry(reel, reel.sidecars / file.name, folder / "sidecars" / file.name, file.sha256)
+        for file in reel.need(Source).sidecars
+    ]
+    sounds, embedded = [p for p in sidecars if suffix_of(p) in SOUND], folder / ".sound.mka"
+    if not all(track.sidecar for track in info.sound):
+        sounds.insert(0, _carry(reel, reel.sound, embedded, reel.receipts(SCAN)[0].sound_sha256))
+    if info.fps:
+        _write_video(reel, folder, info, sounds)
+    embedded.unlink(missing_ok=True)
+    _write_sequences(reel, folder, info)
+    _copy_keys(reel, folder / "keys")
+    if info.cubes:
+        write_cubes(reel, folder / "cubes")
+    for layer in layers(reel):
+        copy(reel.table(layer), folder / "measurements" / f"{layer}.csv")
+
+
+def _write_video(reel: Reel, folder: Path, info: ScanInfo, sounds: list[Path]) -> None:
+    """The master, the lossy copies, and each stage's traces. FFV1 cannot hold floats."""
+    final = layers(reel)[-1]
+    viewing, first_sound = folder / f"{reel.name}.mp4", sounds[0] if sounds else None
+    if info.picture.floating:
+        media.write_viewing_copy(viewing, _validated(reel), info, first_sound)
+    else:
+        master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
+        media.write_master(master, _stored(reel, final), info, *sounds)
+        # The viewing copy is made from the master as it is read back, so one decode serves both.
+        decoded = _checked(master, media.read_back(master, framemd5), reel.hashes(final).values())
+        media.write_viewing_copy(viewing, bar("read back", reel.length, decoded), info, first_sound)
+        if media.open_scan(master, alone=True).info.fps != info.fps:
+            raise _unlike(master, "frame rate")
+        if media.sound_digests(master) != [d for s in sounds for d in media.sound_digests(s)]:
+            raise _unlike(master, "sound")
+    if media.describe(viewing)["frames"] != reel.length:
+        raise _unlike(viewing, "frame count")
+    if "prores" in reel.need(Manifest).recipe.deliverables:
+        media.write_prores(folder / f"{reel.name}.mov", _validated(reel), info, *sounds)
+        tracks = sum(len(media.sound_digests(sound)) for sound in sounds)
+        media.check_copy(folder / f"{reel.name}.mov", info, reel.length, tracks)
+
+    grey = info.picture.as_mask()
+    for step in steps(reel):
+        video = folder / f"{reel.name}.{step.kind.trace}.mkv"
+        traces = (trace[..., None] for trace in _stored(reel, step.kind.trace))
+        media.write_master(video, traces, info.model_copy(update={"picture": grey}), None)
+        written = (value for r in reel.receipts(step.layer) for value in r.trace_hashes)
+        for _ in _checked(video, media.open_scan(video, alone=True).frames(), written):
+            pass
+
+
+def _write_sequences(reel: Reel, folder: Path, info: ScanInfo) -> None:
+    """They take their names and headers from the scan's files, which are read again for that."""
+    manifest = reel.need(Manifest)
+    formats: list[Format] = [name for name in manifest.recipe.deliverables if name != "prores"]
+    if info.picture.floating:
+        formats.append("exr")
+    if not formats:
+        return
+    with viewing_scan(manifest.scan) as view:
+        scan = open_in(view, manifest.recipe)
+        if stamp(scan, view) != reel.need(Source).stamp:
+            raise ScanError(f"{scan.path} changed during the run: run the reel again.")
+        sources = scan.files if info.kind == "sequence" else ()
+        for name in formats:
+            files = media.write_sequence(folder / name, name, _validated(reel), info, sources)
+            media.check_sequence(files, _validated(reel), info)
+
+
+def _copy_keys(reel: Reel, folder: Path) -> None:
+    """Each is named by its hash, since two folders may hold keys of one name."""
+    manifest = reel.need(Manifest)
+    for key in manifest.recipe.all_keys:
+        sha256 = manifest.files[str(key)]
+        copy(key, target := folder / f"{sha256[:16]}{suffix_of(key)}")
+        if checksum(target).sha256 != sha256:
+            raise _unlike(target, "checksum")
+
+
+def _validated(reel: Reel) -> Iterator[np.ndarray]:
+    """The frames that are delivered, each checked against its receipt."""
+    final = layers(reel)[-1]
+    return _checked(reel.store / final, _stored(reel, final), reel.hashes(final).values())
+
+
+def _stored(reel: Reel, layer: str) -> Iterable[np.ndarray]:
+    return bar(
+        f"encode {layer}", reel.length, map(Layer(reel.store, layer).read, range(reel.length))
+    )
+
+
+def _checked(
+    video: Location, frames: Iterable[np.ndarray], hashes: Iterable[str]
+) -> Iterator[np.ndarray]:
+    for number, (frame, expected) in enumerate(zip_longest(frames, hashes)):
+        if frame is None or frame_hash(frame) != expected:
+            raise _unlike(video, f"frame {number}")
+        yield frame
+
+
+def _unlike(file: Location, what: str) -> OldfilmError:
+    return OldfilmError(
+        f"{file.name} read back with its {what} unlike what was validated, so nothing was "
+        "archived: check the disks, then run the reel again."
+    )
+
+
+def _carry(reel: Reel, carried: Location, target: Path, sha256: str | None) -> Path:
+    """A file that ingest copied must be as it was. If not, the scan is ingested again."""
+    if not carried.exists() or sha256_of(carried) != sha256:
+        reel.drop(Receipt, SCAN, reel.receipted(SCAN)[0])
+        raise StoreDamaged(
+            f"{carried} is missing or damaged: run the reel again to copy it afresh."
+        )
+    copy(carried, target)
+    if sha256_of(target) != sha256:
+        raise _unlike(target, "checksum")
+    return target

@@ -1,0 +1,1 @@
+"""Quality control: measuring each layer, judging it, and waivers."""

@@ -1,0 +1,1 @@
+"""What is known about one reel: its plan, its timeline and its state."""

@@ -1,0 +1,1 @@
+"""Starting Prefect, and running the flows on it from Python or the command."""

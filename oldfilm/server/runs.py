@@ -1,0 +1,140 @@
+"""The public functions that go through Prefect.
+
+Workers are new processes, so a script must call these under `if __name__ == "__main__":`.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Any
+
+from oldfilm.errors import NightFailed
+from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
+from oldfilm.pipeline.intake.register import already_archived, registered
+from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.intake.rerun import Rerun, approving, forecast
+from oldfilm.progress import log
+from oldfilm.schemas.forms import Gpu
+from oldfilm.schemas.location import Location
+from oldfilm.schemas.night import Night, read_deadline
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.server.session import prefect_session
+from oldfilm.store.paths import Place, local, resolve_location, work_folder
+
+
+def _through(module: str, flow: str, *given: Any, **named: Any) -> Location:
+    with prefect_session(f"oldfilm.flows.{module}"):
+        from oldfilm.flows.journey import package_of
+
+        called = getattr(import_module(f"oldfilm.flows.{module}"), flow)
+        return package_of(called(*given, **named, return_state=True))
+
+
+def run(
+    scan: Place,
+    archive: Place,
+    *,
+    work: Place | None = None,
+    name: str | None = None,
+    recipe: Recipe | None = None,
+    supersede: bool = False,
+    review: bool | None = None,
+    scheduler: str | None = None,
+    gpu: Gpu = "auto",
+) -> Location:
+    """Take a scan through the reel flow to `archive`, and return its package.
+
+    Raises ReelHeld if a shot or a check fails, and ReelWaiting if the reel waits for review.
+    """
+    order = RunRequest(scan, archive, work, name, recipe or Recipe(), supersede, review)
+    # Bad input, and a reel with nothing to do, are answered without waiting for a server.
+    with registered(order, ahead=True) as reel:
+        if package := already_archived(reel):
+            log.info("%s: already archived, so nothing was done", reel.name)
+            return package
+    places = str(resolve_location(scan)), str(resolve_location(archive)), str(work_folder(work))
+    options = {"scheduler": scheduler, "gpu": gpu, "review": bool(review)}
+    return _through("reel", "reel_flow", *places, reel.name, recipe, supersede, **options)
+
+
+def rerun(
+    reel: str,
+    *,
+    work: Place | None = None,
+    shots: str | Sequence[int] | None = None,
+    recipe: Recipe | None = None,
+    keep: bool = False,
+    waive: Sequence[str] = (),
+    reason: str = "",
+    by: str | None = None,
+    review: bool | None = None,
+    scheduler: str | None = None,
+    gpu: Gpu = "auto",
+) -> Location:
+    """Redo a reel's failed shots, or chosen ones, and go on to the archive as `run` does.
+
+    The recipe's mode, codebook and key frames go to those shots, and its other settings to the
+    reel. `keep` keeps the shots as scanned. `waive` names quality checks, and needs a `reason`.
+    """
+    waive = [waive] if isinstance(waive, str) else list(waive)
+    order = Rerun(reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review).order()
+    if review is False:  # A form's switch can only ask for review, so the flow cannot lift it.
+        with registered(
+            RunRequest(order.scan, order.archive, order.work, order.name, review=False)
+        ):
+            pass
+    numbers = shots if shots is None or isinstance(shots, str) else ",".join(map(str, shots))
+    given = order.name, order.work, numbers, keep, waive, reason, by, recipe, bool(review)
+    return _through("rerun", "rerun_flow", *given, scheduler, gpu)
+
+
+def plan_rerun(reel: str, *, recipe: Recipe | None = None, **choices: Any) -> list[str]:
+    """What `rerun` would do with the same choices, in lines. Nothing is changed."""
+    return forecast(Rerun(reel, recipe=recipe or Recipe(), **choices).order())
+
+
+def approve(
+    reel: str, *, work: Place | None = None, by: str | None = None, note: str = ""
+) -> Location:
+    """Publish a reel that waits for review, and return its package."""
+    order = approving(reel, work, by, note)
+    return _through("rerun", "approve_flow", order.name, order.work, by, note)
+
+
+def nightly(
+    inbox: Place,
+    archive: Place,
+    *,
+    work: Place | None = None,
+    settle: float = SETTLE_SECONDS,
+    recipe: Recipe | None = None,
+    marker: str | None = None,
+    require_checksums: bool = False,
+    deadline: str | None = None,
+    keep_days: float | None = None,
+    review: bool = False,
+    scheduler: str | None = None,
+    gpu: Gpu = "auto",
+) -> Night:
+    """Take every settled reel of a hot folder to `archive`, and return how each was left."""
+    Inbox(inbox, archive, work, marker=marker).check()
+    end = deadline and read_deadline(deadline, datetime.now(UTC)).isoformat()
+    places = str(resolve_location(inbox)), str(resolve_location(archive)), str(work_folder(work))
+    given: list[Any] = [*places, settle, recipe, marker, require_checksums, end, keep_days]
+    given += review, scheduler, gpu
+    with prefect_session("oldfilm.flows.nightly"):
+        from oldfilm.flows.nightly import nightly_flow
+
+        try:
+            return nightly_flow(*given)
+        except NightFailed as failure:
+            return failure.args[0]
+
+
+def demo(out: Place = "demo") -> Location:
+    """Make a small damaged, faded reel in `out`, and archive it there. Returns the package."""
+    from oldfilm.api.demo import make_demo_reel  # Deferred: a run needs none of it.
+
+    folder = local(out)
+    scan, recipe = make_demo_reel(folder)
+    return run(scan, folder / "archive", work=folder / "work", recipe=recipe)

@@ -1,0 +1,121 @@
+"""Scans in S3 under local names, so that they are listed and read as those on a disk are."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from upath import UPath
+
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.threads import in_parallel
+from oldfilm.schemas.location import S3, Location, location
+from oldfilm.schemas.manifest import digest
+from oldfilm.store.files import objects_under, remove, replacing, scratch, temporary_folder
+from oldfilm.store.space import require_space
+
+
+class View:
+    """A file or folder, `path`, and what lies around it. On a disk everything is itself."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def place(self, path: Path) -> Location:
+        """Where a file really lies."""
+        return path
+
+    def marks(self, path: Path) -> tuple[Any, ...]:
+        """These change whenever the file does. Copying can keep `mtime`, but not `ctime`."""
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def changed(self, path: Path) -> float:
+        return path.stat().st_ctime
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        """Make these files readable."""
+
+
+class S3Cache(View):
+    """Each object that has been listed is an empty file, until it is fetched."""
+
+    def __init__(self, place: UPath, root: Path) -> None:
+        super().__init__(root / place.path)
+        self._fs, self._root, self._downloads = place.fs, root, _downloads(place)
+        self._objects: dict[Path, dict[str, Any]] = {}
+        for entry in objects_under(place).values():
+            self._add(entry)
+
+    def list(self, folder: Path) -> None:
+        """Add a folder's own files and subfolders, if its owner lets us list it."""
+        with suppress(FileNotFoundError, PermissionError):
+            for entry in self._fs.ls(folder.relative_to(self._root).as_posix(), detail=True):
+                self._add(entry)
+
+    def _add(self, entry: dict[str, Any]) -> None:
+        name = entry["name"].rstrip("/")
+        if {"", ".", ".."} & set(name.split("/")):  # No file can have such a path.
+            return
+        path = self._root / name
+        if entry["type"] == "directory" or name != entry["name"]:
+            path.mkdir(parents=True, exist_ok=True)
+        elif path not in self._objects:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+            self._objects[path] = entry
+
+    def holds(self, path: Path) -> bool:
+        return path != self._root and path.is_relative_to(self._root)
+
+    def place(self, path: Path) -> Location:
+        return location(S3 + path.relative_to(self._root).as_posix())
+
+    def marks(self, path: Path) -> tuple[Any, ...]:
+        return self._objects[path]["size"], self._objects[path]["ETag"].strip('"')
+
+    def changed(self, path: Path) -> float:
+        return self._objects[path]["LastModified"].timestamp() if path in self._objects else 0
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        """Downloads outlast the view, so that a run needs each only once."""
+        kept = {
+            path: self._downloads / digest(self._objects[path]["name"], *self.marks(path))
+            for path in paths
+        }
+        wanted = [path for path, file in kept.items() if not file.exists()]
+        require_space([(self._downloads, sum(self.marks(path)[0] for path in wanted))], "download")
+
+        def download(path: Path) -> None:
+            with replacing(kept[path]) as part:
+                self._fs.get_file(self._objects[path]["name"], str(part))
+
+        for _ in in_parallel(download, wanted):
+            pass
+        for path, file in kept.items():
+            path.unlink()
+            path.hardlink_to(file)
+
+
+def _downloads(place: Location) -> Path:
+    return scratch("scans", digest(str(place)))
+
+
+def drop_downloads(place: Location) -> None:
+    if not isinstance(place, Path):
+        remove(_downloads(place))
+
+
+@contextmanager
+def viewing(place: Location) -> Iterator[View]:
+    """All that lies under a place, as it is now."""
+    if isinstance(place, Path):
+        yield View(place)
+        return
+    with temporary_folder(_downloads(place)) as folder:
+        root = folder.resolve()
+        try:
+            yield S3Cache(place, root)
+        except OldfilmError as error:
+            error.args = (str(error).replace(f"{root}/", S3),)
+            raise
