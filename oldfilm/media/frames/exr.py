@@ -21,6 +21,7 @@ from oldfilm.media.header import (
     head_of,
     outline,
 )
+from oldfilm.media.timecode import keycode_text, timecode_text
 
 DEPTHS = (16, 32)
 
