@@ -50,7 +50,8 @@ def shots(folder: Path, count: int) -> None:
     from oldfilm.flows.fan_out import Workers
     from oldfilm.pipeline.ingest import ingest
     from oldfilm.pipeline.intake.request import RunRequest
-    from oldfilm.reel.plan import open_jobs, steps
+    from oldfilm.pipeline.pending import open_jobs
+    from oldfilm.reel.plan import ReelPlan
 
     repaired = [{"start": 0, "stop": 1, "mode": "repair"}]
     recipe = Recipe(mode="off", add_cuts=list(range(1, count)), shots=repaired)
@@ -64,7 +65,8 @@ def shots(folder: Path, count: int) -> None:
             ingest(reel)
             what = f"{count} shots, from planning to the workers' end"
             with measured(what, count), Workers() as workers:
-                workers.process(open_jobs(reel, *steps(reel)))
+                plan = ReelPlan.of(reel)
+                workers.process(open_jobs(plan, *plan.steps))
             assert len(reel.receipted("restored")) == count
 
     fan_out()

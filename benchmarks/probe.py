@@ -13,8 +13,8 @@ import oldfilm
 from oldfilm.errors import OldfilmError
 
 _STEPS = {
-    "ingest.ingest": "ingest",
-    "shots.mark_cuts": "shots",
+    "steps.ingest": "ingest",
+    "steps.mark_cuts": "shots",
     "qc.validate.measure_scan": "measure",
     "qc.validate.measure_step": "measure",
     "qc.validate.judge": "validate",
@@ -51,24 +51,19 @@ def _watch_steps(until: str | None) -> None:
 
 def directly(scan: str, folder: str, **settings: Any) -> None:
     """The reel flow's steps, with neither Prefect nor Dask."""
-    from oldfilm.api import restore
-    from oldfilm.pipeline import ingest, shots
-    from oldfilm.pipeline.intake import register, request
-    from oldfilm.pipeline.publish import archive
-    from oldfilm.pipeline.qc import validate
-    from oldfilm.reel import plan
+    from oldfilm.compute.threads import Threads
+    from oldfilm.pipeline.intake.register import registered
+    from oldfilm.pipeline.intake.request import RunRequest
+    from oldfilm.pipeline.run import run_reel
+
+    class Timed(Threads):
+        def process(self, jobs: Any) -> None:
+            if jobs:
+                _timed(super().process, jobs[0].layer)(jobs)
 
     recipe = oldfilm.Recipe(**settings)
-    with register.registered(
-        request.RunRequest(scan, f"{folder}/a", f"{folder}/w", recipe=recipe)
-    ) as reel:
-        ingest.ingest(reel)
-        validate.validate(reel)
-        shots.mark_cuts(reel)
-        for step in plan.steps(reel):
-            _timed(restore.process_here, step.layer)(plan.open_jobs(reel, step))
-            validate.validate(reel, step)
-        archive.archive(reel)
+    with registered(RunRequest(scan, f"{folder}/a", f"{folder}/w", recipe=recipe)) as reel:
+        run_reel(reel, Timed())
 
 
 def flow(scan: str, folder: str, **settings: Any) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from functools import cached_property, partial
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker
 from prefect.futures import PrefectFuture
@@ -21,19 +21,20 @@ from oldfilm.errors import OldfilmError, ReelWaiting, sentence
 from oldfilm.pipeline.jobs import Work
 from oldfilm.progress import bar
 from oldfilm.schemas.forms import Gpu
-from oldfilm.schemas.manifest import Pause
 from oldfilm.schemas.night import is_past
 from oldfilm.tasks.artifacts import Progress, announce
 from oldfilm.tasks.job import process
+from oldfilm.tasks.reel import reel_step, result_of
 
 _MOST_FAILURES_IN_A_ROW = 10
 """Past this the fault is the machine's, and every other shot would wait out its retries too."""
 
 Compute = Callable[[], str]
+T = TypeVar("T")
 
 
 class Workers(ExitStack):
-    """Those of an existing scheduler, or else local ones that start with the first job."""
+    """The flows' executor: an existing scheduler's workers, or local ones that start with a job."""
 
     def __init__(
         self, scheduler: str | None = None, gpu: Gpu = "auto", deadline: datetime | None = None
@@ -59,6 +60,9 @@ class Workers(ExitStack):
 
             if not torch.cuda.is_available():
                 raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
+
+    def call(self, title: str, step: Callable[[], T]) -> T:
+        return result_of(reel_step(title, step, return_state=True))
 
     def process(self, jobs: Sequence[Work]) -> None:
         """Run every job, and record each failure for validation to report."""
@@ -102,7 +106,6 @@ class Workers(ExitStack):
                 f"{reel.name} reached the deadline with {sum(job.size for job in left)} "
                 f"{left[0].unit} to go in its {left[0].layer} layer: the next run goes on."
             )
-            reel.put(Pause(state="waiting", reason=reason))
             raise ReelWaiting(reason)
 
     def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:

@@ -10,12 +10,12 @@ from prefect.runtime import flow_run
 from pydantic import Field
 
 from oldfilm.errors import Busy, NightFailed
-from oldfilm.flows.journey import deadline_of, outcome_of, package_of, recipe_of
-from oldfilm.flows.reel import reel_flow
+from oldfilm.flows.reel import deadline_of, outcome_of, recipe_of, reel_flow
 from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
-from oldfilm.pipeline.intake.register import already_archived, pending_hold, registered
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.publish.retention import retire
+from oldfilm.reel.state import already_archived, pending_hold
 from oldfilm.schemas.forms import (
     EMPTY,
     Gpu,
@@ -25,7 +25,9 @@ from oldfilm.schemas.forms import (
     TextOrBlank,
 )
 from oldfilm.schemas.night import Night, Outcome, is_past
+from oldfilm.store.paths import resolve_location
 from oldfilm.tasks.artifacts import announce_reel, summarise
+from oldfilm.tasks.reel import result_of
 
 
 def _run_name() -> str:
@@ -72,7 +74,7 @@ def nightly_flow(
         if outcome.state == "failed":
             announce_reel(outcome)
     outcomes = list(map(tidy, survey.outcomes))  # First, as it makes room for the others.
-    outcomes += (tidy(_take(order, run, end)) for order in survey.orders)
+    outcomes += (tidy(_take(box, request, run, end)) for request in survey.orders)
     outcomes.sort(key=lambda outcome: outcome.reel)
     summarise(night := Night(reels=outcomes, strays=survey.strays, cleared=cleared))  # type: ignore[arg-type]
     if night.troubled:
@@ -80,22 +82,28 @@ def nightly_flow(
     return night
 
 
-def _take(order: RunRequest, run: Callable, end: datetime | None) -> Outcome:
+def _take(inbox: Inbox, request: RunRequest, run: Callable, end: datetime | None) -> Outcome:
     """A reel gets a run of its own only if there is something to do for it."""
-    name = order.name or ""
+    name = request.name or ""
     if is_past(end):
-        return Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
+        outcome = Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
+        inbox.record(outcome, resolve_location(request.scan))
+        return outcome
     try:
-        with registered(order, ahead=True) as reel:
+        with registered(request, ahead=True) as reel:
             if package := already_archived(reel):
                 return Outcome(reel=name, state="archived", detail=str(package), earlier=True)
-            if pause := pending_hold(reel):
-                return Outcome(reel=name, state=pause.state, detail=pause.reason)
+            if hold := pending_hold(reel):
+                return Outcome(
+                    reel=name, state="waiting" if hold.result else "held", detail=hold.reason
+                )
     except Exception as error:
         announce_reel(outcome := outcome_of(name, error))
         return outcome
     try:
-        package = package_of(run(order.scan, order.archive, order.work, name, return_state=True))
+        package = result_of(
+            run(request.scan, request.archive, request.work, name, return_state=True)
+        )
     except Exception as error:
         return outcome_of(name, error)
     return Outcome(reel=name, state="archived", detail=str(package))

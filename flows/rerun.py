@@ -1,9 +1,12 @@
 """Taking on a reel that has stopped: a restorer's rerun, and a reviewer's approval."""
 
+from functools import partial
+
 from prefect import State, flow
+from prefect.runtime import deployment
 
 from oldfilm.flows.fan_out import Workers
-from oldfilm.flows.journey import journey, recipe_of
+from oldfilm.flows.reel import recipe_of, run_request
 from oldfilm.pipeline.intake.rerun import Rerun, approving
 from oldfilm.schemas.forms import (
     EMPTY,
@@ -47,8 +50,8 @@ def rerun_flow(
         scheduler: An existing Dask scheduler, such as tcp://dask:8786.
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
     """
-    given = recipe_of(recipe), keep, waive, reason or "", by, review or None
-    return journey(reel, Rerun(reel, work, shots, *given).order, Workers(scheduler, gpu))
+    choices = recipe_of(recipe), keep, waive, reason or "", _signed(by), review or None
+    return run_request(reel, Rerun(reel, work, shots, *choices).request, Workers(scheduler, gpu))
 
 
 @flow(name="approve", flow_run_name="{reel}: approve", persist_result=False)
@@ -57,6 +60,7 @@ def approve_flow(
     work: PlaceOrBlank = "",
     by: TextOrBlank = "",
     note: TextOrBlank = "",
+    result: TextOrBlank = "",
 ) -> Location | State:
     """Publish a reel that waits for review.
 
@@ -65,5 +69,12 @@ def approve_flow(
         work: Where its store is kept, if not in the usual folder.
         by: Who approves it, for the record.
         note: Anything else for the record.
+        result: The result that you reviewed, as its report names it. If empty, whichever waits.
     """
-    return journey(reel, lambda: approving(reel, work, by, note or ""), Workers())
+    request = partial(approving, reel, work, _signed(by), note or "", result)
+    return run_request(reel, request, Workers())
+
+
+def _signed(by: str | None) -> str | None:
+    """A name left empty stands for the user, but a worker's account is nobody's name."""
+    return by or ("" if deployment.id else None)

@@ -1,3 +1,4 @@
+from .api.arrays import open_reel as open_reel
 from .api.arrays import restore_array as restore_array
 from .api.codebooks import build_codebook as build_codebook
 from .api.colourise import colourise as colourise
@@ -14,7 +15,7 @@ from .pipeline.shots import find_shots as find_shots
 from .pipeline.status import status as status
 from .schemas.recipe import CubeSettings as CubeSettings
 from .schemas.recipe import Recipe as Recipe
-from .schemas.recipe import read_recipe as read_recipe
+from .schemas.recipe_file import read_recipe as read_recipe
 from .server.runs import approve as approve
 from .server.runs import demo as demo
 from .server.runs import nightly as nightly

@@ -7,6 +7,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
 from oldfilm.schemas.scan import Rate
+from oldfilm.stages import QUALITY_CHECKS, SETTINGS
+from oldfilm.stages.settings import File, FileOrOff, Pictures
 
 _NONE: TypeAlias = SkipJsonSchema[None]
 """Python may give None. A form would show it as a second kind of value, so there it is left out."""
@@ -24,9 +26,7 @@ EMPTY: Any = {}
 """The default of a form within a form. The UI submits defaults, so those must meet the schema."""
 NO_ITEMS: Any = []
 Gpu = Literal["auto", "require", "off"]
-QualityCheck = Literal[
-    "defect_area", "change", "added_flicker", "misfit", "sound_overrun", "least_contrast"
-]
+QualityCheck = Literal[*QUALITY_CHECKS]  # type: ignore[valid-type]
 
 
 class _Form(BaseModel):
@@ -66,7 +66,16 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
 _File = _text_like("[/~].*")
 _FileOrOff = _text_like("[/~].*|off")
-_FILES = {"codebook": _FileOrOff, "key_frames": list[_FileOrOff]}  # type: ignore[valid-type]
+_STAGE_FIELDS = {
+    name: kind
+    for name, setting in SETTINGS.items()
+    for declared, kind in (
+        (File, _File),
+        (FileOrOff, _FileOrOff),
+        (Pictures, list[_FileOrOff]),  # type: ignore[valid-type]
+    )
+    if setting.type == declared
+}
 _NO_YES = Literal["no", "yes"]
 """A switch cannot be left empty."""
 
@@ -74,14 +83,13 @@ CubesForm = _form_of(CubeSettings, _UNCHANGED, white=_File, dark=_File, crop=lis
 RecipeForm = _form_of(
     Recipe,
     _UNCHANGED,
-    **_FILES,
+    **_STAGE_FIELDS,
     fps=Rate,
-    weights=_File,
     picture=_text_like("auto|whole|[0-9]+([, ]+[0-9]+){3}"),
     allow_gaps=_NO_YES,
     deliverables=list[Literal["prores", "dpx", "tiff", "off"]],
     cubes=CubesForm,
-    shots=list[_form_of(ShotSettings, "Other settings for a range of frames.", **_FILES)],  # type: ignore[misc]
+    shots=list[_form_of(ShotSettings, "Other settings for a range of frames.", **_STAGE_FIELDS)],  # type: ignore[misc]
     limits=_form_of(Limits, _UNCHANGED),
 )
 RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | _NONE
@@ -104,5 +112,5 @@ def as_form(recipe: Recipe) -> dict[str, Any]:
     if isinstance(recipe.picture, tuple):
         stated["picture"] = ", ".join(map(str, recipe.picture))
     for shot in stated.get("shots", ()):
-        shot |= {"key_frames": ["off"]} if shot.get("key_frames") == [] else {}
+        shot |= {name: ["off"] for name, value in shot.items() if value == []}
     return stated

@@ -5,11 +5,12 @@ import json
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from oldfilm.schemas.location import RecordedLocation
-from oldfilm.schemas.recipe import Limits, Recipe
+from oldfilm.schemas.recipe import Recipe, map_files, without_folder
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages import QUALITY_CHECKS
 
 SCAN = "scan"
 """The name of the layer that holds the scan's own pixels."""
@@ -126,51 +127,86 @@ class Approval(Record):
     made: datetime = Field(default_factory=now)
 
 
+class State(Record):
+    """Where a reel stands, from its first sighting."""
+
+    state: Literal["refused", "waiting", "running", "held", "review", "archived"]
+    """A reel that is running, but has no lease, was cut short."""
+    scan: RecordedLocation
+    destination: RecordedLocation
+    reason: str = ""
+    since: datetime = Field(default_factory=now)
+    needs_person: bool = False
+    """Whether another run would end alike, until something about the reel is changed."""
+    result: str | None = None
+    """The result that waits for review."""
+    redoing: bool = False
+    """Whether a restorer asked for a redo, and its result is not yet published."""
+    redo: tuple[Shot, ...] = ()
+    """The frames of that redo whose receipts have still to be removed."""
+    refusal: str = ""
+    """Why the last request was refused, which left the reel as it was."""
+
+
 class Pause(Record):
-    """Why a reel stands still. Until what is asked of it changes, another run would end alike."""
+    """What earlier releases kept in place of a state."""
 
     state: Literal["held", "waiting"]
     reason: str
-    asked: str = ""
-    """A hash of the scan and the manifest. Empty if the next run should simply go on."""
     result: str | None = None
-    """The result that awaits approval."""
 
 
-class Manifest(Record):
+class Inputs(Record):
+    """All that a result is made from, besides the scan."""
+
+    recipe: Recipe
+    files: dict[str, str] = {}
+    """The SHA-256 of each file that the recipe's stages read."""
+    calibration: dict[str, str] = {}
+    """The SHA-256 of each cube's header and references."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_codebooks(cls, given: Any) -> Any:
+        """Earlier releases listed codebooks apart from other files."""
+        if isinstance(given, dict) and "codebooks" in given:
+            return given | {"files": given["codebooks"] | given.get("files", {})}
+        return given
+
+    @property
+    def content(self) -> str:
+        """A hash that is the same wherever the files lie."""
+        hashes = {str(path): self.files.get(str(path)) for path in self.recipe.files}
+        settings = self.recipe.model_dump(mode="json")
+        by_content = map_files(settings, lambda file: hashes.get(file) or without_folder(file))
+        return digest(by_content, self.calibration)
+
+
+class Manifest(Inputs):
     """What a reel remembers."""
 
     format_version: Literal[1] = 1
     scan: RecordedLocation
     destination: RecordedLocation
-    recipe: Recipe
     info: ScanInfo
     """As the scan states it. The recipe may give another rate."""
-    codebooks: dict[str, str] = {}
-    """The SHA-256 of each codebook that the recipe names."""
-    calibration: dict[str, str] = {}
-    """The SHA-256 of each cube's header and references."""
-    files: dict[str, str] = {}
-    """The SHA-256 of the weights and key frames that the recipe names."""
     beside: dict[str, Any] | None = None
     """What the recipe beside the scan stated when a nightly run last read it."""
     review: bool = False
     """Whether a result needs approval before it is published."""
     waivers: tuple[Waiver, ...] = ()
     approval: Approval | None = None
+    supersedes: str | None = None
+    """The identity of an archived scan that this one was allowed to take the name of."""
 
-    @property
-    def delivered(self) -> ScanInfo:
-        return self.recipe.delivering(self.info)
+    def may_follow(self, source: Source, archived: Source) -> bool:
+        """Whether `source` can be the next version of a reel that was made from `archived`."""
+        return source.completes(archived, archived=True) or self.supersedes == archived.identity
 
 
-class Delivery(Record):
+class Delivery(Inputs):
     """What a recipe came to. Several recipes can give one result, and so share a package."""
 
-    recipe: Recipe
-    codebooks: dict[str, str]
-    calibration: dict[str, str]
-    files: dict[str, str] = {}
     result: str
 
 
@@ -194,6 +230,11 @@ class Receipt(Record):
     trace_hashes: tuple[str, ...] = ()
     non_finite: tuple[int, ...] = ()
     """Frames for which the stage gave values that no integer can hold."""
+    transforms: dict[int, tuple[float, ...]] = {}
+    """For each frame that was moved, the six terms of its affine map."""
+    figures: dict[int, dict[str, float | None]] = {}
+    """For each frame, any figures that the stage gave."""
+    notes: tuple[str, ...] = ()
     sound_sha256: str | None = None
     """Of the sound that ingest took out of a video."""
     finished: datetime = Field(default_factory=now)
@@ -223,7 +264,7 @@ class Finding(Record):
     @property
     def waivable(self) -> bool:
         """A quality check has a limit, which is a matter of judgement. No other has one."""
-        return self.check in Limits.model_fields and not self.reason.endswith(UNMEASURED)
+        return self.check in QUALITY_CHECKS and not self.reason.endswith(UNMEASURED)
 
     def __str__(self) -> str:
         if self.shot is None:

@@ -6,13 +6,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from oldfilm.schemas.manifest import Approval, Record, Shot, Source, Verdict, Waiver
-from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
 NOTICE = "This package is a derivative. It does not replace the scan, which must be kept."
-INTERPRETATION = (
-    "The colour is an interpretation, carried from the key frames. It is not the film's own."
-)
 
 
 class Event(Record):
@@ -21,6 +17,8 @@ class Event(Record):
     layer: str
     shot: Shot
     treatment: dict[str, str | int]
+    notes: tuple[str, ...] = ()
+    """What the stage found there."""
     finished: datetime
 
 
@@ -37,13 +35,17 @@ class Provenance(Record):
     fps_from: Literal["scan", "recipe"] | None
     frames: int
     shots: tuple[Shot, ...]
-    recipe: Recipe
+    recipe_version: int = 1
+    """Of the names and meanings of the recipe's settings."""
+    recipe: dict[str, Any]
+    """Plain data, which stays readable whatever becomes of a setting. Paths start from `data/`."""
     codebooks: dict[str, str]
+    """The SHA-256 of each codebook that the recipe names."""
     calibration: dict[str, str]
     files: dict[str, str] = Field(default_factory=dict)
-    """The SHA-256 of the weights and key frames that the recipe names."""
+    """The SHA-256 of each other file that the stages read."""
     interpretation: str | None = None
-    """Stated when colour was added."""
+    """Stated when the result is partly an estimate, as when colour was added."""
     picture: tuple[int, int, int, int] | None = None
     """Left, top, width and height of the part of each frame that was treated."""
     result: str
@@ -55,10 +57,6 @@ class Provenance(Record):
     beside: dict[str, Any] | None = None
     """What the recipe beside the scan stated, if a nightly run read it."""
     software: dict[str, str]
-
-    @property
-    def review(self) -> bool:
-        return self.approval is not None
 
     @property
     def waivers(self) -> tuple[Waiver, ...]:

@@ -1,6 +1,7 @@
-"""Generated reels, and the flow's steps called one after another with no server."""
+"""Generated reels, and runs of the real steps with no server."""
 
 import wave
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,19 +9,14 @@ import cv2
 import numpy as np
 
 from oldfilm import media
-from oldfilm.api.restore import process_here
+from oldfilm.compute.threads import Threads
 from oldfilm.imaging.colour import add_change, to_rgb
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.envi.cube import create_cube, write_rows
-from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.intake.register import already_archived, registered
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
-from oldfilm.pipeline.intake.rerun import reopen
-from oldfilm.pipeline.publish.archive import archive
-from oldfilm.pipeline.qc.validate import validate
-from oldfilm.pipeline.shots import mark_cuts
-from oldfilm.reel.plan import open_jobs, steps
-from oldfilm.reel.tiles import open_tile_jobs
+from oldfilm.pipeline.run import run_reel
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.bag import verify
@@ -85,27 +81,37 @@ def order(scan, folder, supersede=False, name=None, **settings):
     )
 
 
-def prepare(reel):
-    ingest(reel)
-    validate(reel)
-    mark_cuts(reel)
+class Stopped(BaseException):
+    """Ends a run as a kill would: nothing catches it, so nothing is recorded."""
 
 
-def drive(order):
-    """The package, and the numbers of the shots that had to be processed."""
-    done = []
-    with registered(order) as reel:
-        if package := not order.redo and already_archived(reel):
-            return package, done
-        reopen(reel, order.redo)
-        prepare(reel)
-        process_here(open_tile_jobs(reel))
-        for step in steps(reel):
-            jobs = open_jobs(reel, step)
-            done += sorted(job.number for job in jobs)
-            process_here(jobs)
-            validate(reel, step)
-        return archive(reel), done
+class Watched(Threads):
+    """Notes the shots that it treats, and can stop before the step whose title ends in `until`."""
+
+    def __init__(self, until=None):
+        self.until, self.treated = until, []
+
+    def call(self, title, step):
+        if self.until and title.endswith(self.until):
+            raise Stopped
+        return step()
+
+    def process(self, jobs):
+        self.treated += sorted(job.number for job in jobs if job.unit == "frames")
+        super().process(jobs)
+
+
+def run_until(reel, title):
+    """Run a registered reel up to a step, and return its plan."""
+    with suppress(Stopped):
+        run_reel(reel, Watched(title))
+    return ReelPlan.of(reel)
+
+
+def drive(request, until=None):
+    """The package, and the numbers of the shots that had to be treated."""
+    with registered(request) as reel:
+        return run_reel(reel, executor := Watched(until)), executor.treated
 
 
 def delivered(package, folder):

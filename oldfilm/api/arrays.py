@@ -1,11 +1,12 @@
-"""Restore frames that are already in Python, as an xarray or NumPy array."""
+"""Film as xarray or NumPy arrays: opening a reel, and restoring frames that are in Python."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -13,19 +14,21 @@ import xarray as xr
 from pydantic import TypeAdapter
 
 from oldfilm.api.outputs import drafting
-from oldfilm.api.restore import temporary_reel, treat
+from oldfilm.api.restore import temporary_reel, treat_here
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.pixels import picture_for
-from oldfilm.pipeline.ingest import store_scan, vouch_for_scan
+from oldfilm.pipeline.ingest import store_scan, write_scan_receipt
 from oldfilm.pipeline.intake.preflight import check_recipe
+from oldfilm.pipeline.status import find_reel
+from oldfilm.reel.dataset import dataset_of
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.manifest import SCAN, Manifest
 from oldfilm.schemas.recipe import make_recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages.restore import Restore
 from oldfilm.store.files import scratch, temporary_folder
 from oldfilm.store.paths import Place, local
-from oldfilm.store.reel import Reel
 
 Frames = TypeVar("Frames", xr.DataArray, np.ndarray)
 
@@ -40,6 +43,23 @@ _WHITE = 65535
 """Floats are restored as 16-bit codes, and only the difference is added to them."""
 
 
+def open_reel(reel: str, work: Place | None = None) -> xr.Dataset:
+    """A reel's layers and traces, read-only and lazy, in their own code values.
+
+    Each frame has the coordinates `frame`, `shot` and `timecode`, and the attribute `result` names
+    the last layer. Reading a frame that is unfinished, lost or damaged raises OldfilmError.
+    """
+    found = find_reel(reel, work)
+    if not found.length:
+        raise OldfilmError(f"{found.name} has no frames in {found.folder}: run the reel again.")
+    return _by_frame(ReelPlan.of(found))
+
+
+def _by_frame(plan: ReelPlan) -> xr.Dataset:
+    dataset = dataset_of(plan)
+    return dataset.chunk(frame=1, token=uuid4().hex).assign_coords(dataset.coords)
+
+
 def restore_array(
     frames: Frames,
     mode: Literal["repair", "enhance"] = "repair",
@@ -47,6 +67,7 @@ def restore_array(
     bit_depth: int | None = None,
     weights: Place | None = None,
     store: Place | None = None,
+    **settings: Any,
 ) -> Frames:
     """Find the shots in grey or RGB frames `(frame, y, x[, channel])`, and restore them.
 
@@ -61,7 +82,7 @@ def restore_array(
     if isinstance(frames, str | Path):
         raise OldfilmError(f"{frames} is not an array: give a file to `oldfilm.restore`.")
     given = xr.DataArray(frames)
-    film, recipe = _in_order(given), make_recipe(mode=mode, weights=weights)
+    film, recipe = _in_order(given), make_recipe(mode=mode, weights=weights, **settings)
     if recipe.mode == "off":
         raise OldfilmError("The mode is off, which restores nothing: give repair or enhance.")
     if not store and film.nbytes > psutil.virtual_memory().available / 2:
@@ -77,9 +98,8 @@ def restore_array(
             folder / "array", Manifest(scan=name, destination=folder, recipe=recipe, info=info)
         ) as reel,
     ):
-        vouch_for_scan(reel, store_scan(reel, _codes(film, picture), len(film)))
-        treat(reel)
-        result = _result(reel, film).transpose(*given.dims)
+        write_scan_receipt(reel, store_scan(reel, _codes(film, picture), len(film)))
+        result = _result(treat_here(reel), film).transpose(*given.dims)
         if draft:
             with warnings.catch_warnings(action="ignore"):  # That Zarr 3 has no standard for text.
                 result.drop_encoding().to_dataset(name=variable).to_zarr(draft)
@@ -140,9 +160,9 @@ def _codes(film: xr.DataArray, picture: Picture) -> Iterator[np.ndarray]:
         yield np.ascontiguousarray(codes, picture.dtype)
 
 
-def _result(reel: Reel, film: xr.DataArray) -> xr.DataArray:
-    """It reads the reel's store when it is computed."""
-    layers = xr.open_zarr(reel.store)
+def _result(plan: ReelPlan, film: xr.DataArray) -> xr.DataArray:
+    """The restored frames, which are read from the reel's store when they are computed."""
+    layers = _by_frame(plan)
     scan, made = (layers[name].data.reshape(film.shape) for name in (SCAN, Restore.layer))
     if film.dtype.kind == "f" != made.dtype.kind:
         made = (made.astype("f4") - scan) / _WHITE + film.data

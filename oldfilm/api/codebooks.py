@@ -17,7 +17,7 @@ from oldfilm.imaging.colour import luma, to_rgb
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.envi.cube_scan import CubeScan
-from oldfilm.pipeline.intake.preflight import AnyScan, encoding, open_any
+from oldfilm.pipeline.intake.preflight import AnyScan, open_any
 from oldfilm.progress import bar, log
 from oldfilm.schemas.recipe import CubeSettings, Recipe
 from oldfilm.store.layer import Layer
@@ -116,7 +116,7 @@ class _Reel:
         if isinstance(scan, CubeScan):
             return Capture(name, scan.cubes[number], scan.wavelengths)
         rows = _Rows(partial(read, self._layer, number), scan.info.picture)
-        return Capture(name, rows, encoding=encoding(rows.picture))
+        return Capture(name, rows, encoding=rows.picture.encoding)
 
 
 @dataclass(frozen=True)

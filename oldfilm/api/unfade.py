@@ -35,23 +35,23 @@ def unfade(
     method: Method = "fit",
     fps: Fraction | float | str | None = None,
     cubes: CubeSettings | None = None,
+    **settings: Any,
 ) -> Path:
     """Write `out`, which must not exist, and log a warning where the codebook fits poorly.
 
     Cubes are written as ENVI to a `.hdr` or a folder. Any other format gets their rendering.
     """
     book = local(codebook)
-    recipe = make_recipe(mode="off", codebook=book, method=method, fps=fps, cubes=cubes)
+    recipe = make_recipe(mode="off", codebook=book, method=method, fps=fps, cubes=cubes, **settings)
     if find_cubes(local(scan)):
         return _unfade_cubes(CubeScan(local(scan), recipe.cubes), local(out), book, recipe)
     # Deferred: cubes need no store, and its libraries take longer to load than a cube to unfade.
     from oldfilm.api.restore import treated
-    from oldfilm.pipeline.shots import shots_of
     from oldfilm.store.layer import Layer
 
-    with treated(scan, out, recipe) as reel:
-        distances = Layer(reel.store, Unfade.trace)
-        for shot in shots_of(reel):
+    with treated(scan, out, recipe) as plan:
+        distances = Layer(plan.reel.store, Unfade.trace)
+        for shot in plan.shots:
             _judge(f"{scan}, {shot}", [far_share(distances.read(n)) for n in shot.frames], recipe)
     return local(out)
 
@@ -69,7 +69,7 @@ def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> P
     check_recipe(recipe, scan.path, info)
     stage, suffix = Unfade(book, recipe.method), target.suffix.lower()
     # Loaded here, or each thread would load its own.
-    bands = np.asarray(stage.unfader(tuple(scan.wavelengths.tolist())).wavelengths)
+    bands = np.asarray(stage.unfader(scan.wavelengths.tolist()).wavelengths)
     if suffix == ".hdr" and len(scan.cubes) > 1:
         raise OldfilmError(f"{target} cannot hold {len(scan.cubes)} cubes: name a folder.")
     if suffix not in ("", ".hdr"):

@@ -19,6 +19,11 @@ def _recipe(arguments: Namespace) -> Any:
     return make_recipe(**given(Recipe), cubes=given(CubeSettings))
 
 
+def _stated(arguments: Namespace) -> dict[str, Any]:
+    recipe = _recipe(arguments)
+    return {name: getattr(recipe, name) for name in recipe.model_fields_set}
+
+
 def _print_facts(facts: dict[str, Any], as_json: bool) -> None:
     lines = (f"{name:20}{'none' if value is None else value}" for name, value in facts.items())
     print(json.dumps(facts) if as_json else "\n".join(lines))
@@ -81,7 +86,9 @@ def rerun(arguments: Namespace) -> None:
 
 def approve(arguments: Namespace) -> None:
     """Publish a reel that waits for review."""
-    _print_package(oldfilm.approve(arguments.reel, **_options(arguments, "work", "by", "note")))
+    _print_package(
+        oldfilm.approve(arguments.reel, **_options(arguments, "work", "by", "note", "result"))
+    )
 
 
 def serve(arguments: Namespace) -> None:
@@ -108,14 +115,13 @@ def shots(arguments: Namespace) -> None:
 
 def restore(arguments: Namespace) -> None:
     """Restore a scan to a file or folder, with no server, checks or package."""
-    a = arguments
-    print(oldfilm.restore(a.scan, a.out, a.mode, a.fps, a.weights))
+    print(oldfilm.restore(arguments.scan, arguments.out, **_stated(arguments)))
 
 
 def colourise(arguments: Namespace) -> None:
     """Colour a grey or tinted reel from key frames. A shot that no key fits is left as it is."""
-    a = arguments
-    print(oldfilm.colourise(a.scan, a.out, a.key_frames, a.fps, a.matcher))
+    settings = _stated(arguments)
+    print(oldfilm.colourise(arguments.scan, arguments.out, settings.pop("key_frames"), **settings))
 
 
 def codebook(arguments: Namespace) -> None:
@@ -127,9 +133,7 @@ def codebook(arguments: Namespace) -> None:
 
 def unfade(arguments: Namespace) -> None:
     """Bring back faded colour with a codebook. It warns of a poor fit, and still writes."""
-    recipe = _recipe(arguments)
-    settings = recipe.method, recipe.fps, recipe.cubes
-    print(oldfilm.unfade(arguments.scan, arguments.out, arguments.codebook, *settings))
+    print(oldfilm.unfade(arguments.scan, arguments.out, **_stated(arguments)))
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -152,7 +156,10 @@ def status(arguments: Namespace) -> None:
         print("no reels in the work folder")
     for reel in reels:
         done = sum(shot.state == "done" for shot in reel.shots)
-        print(f"{reel.reel}: {reel.state}, {done} of {len(reel.shots)} shots done")
+        state = "waiting for review" if reel.waiting_for_review else reel.state
+        shots = f", {done} of {len(reel.shots)} shots done" if reel.shots else ""
+        since = f", since {reel.since.astimezone():%Y-%m-%d %H:%M}" if reel.since else ""
+        print(f"{reel.reel}: {state}{shots}{since}")
         for finding in reel.findings:
             print(f"  {finding}")
         if arguments.reel:

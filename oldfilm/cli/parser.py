@@ -13,15 +13,24 @@ from argparse import (
 from collections.abc import Callable
 from fractions import Fraction
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from oldfilm.cli import commands
+from oldfilm.stages import SETTINGS, Colourise, Restore, Stage, Unfade
+from oldfilm.stages.settings import File, FileOrOff, Model, Pictures, Setting
 from oldfilm.training.plan import Plan
 
 _SCAN = "a video file, a folder of DPX, Cineon, TIFF, EXR or PNG frames, or one of those frames"
-_MODES = "repair (the default) keeps grain; enhance also denoises and sharpens"
 _INBOX = "the folder that scans arrive in, or s3://BUCKET/FOLDER"
 _OUT = "a new file (.mkv is lossless), or without an extension a new folder of frames"
+_FLAGS: dict[Any, dict[str, Any]] = {
+    File: {"metavar": "FILE"},
+    FileOrOff: {"metavar": "FILE"},
+    Pictures: {"action": "extend", "nargs": "+", "metavar": "IMAGE"},
+    Model: {"metavar": "MODEL"},
+    float: {"metavar": "N"},
+    bool: {"action": BooleanOptionalAction},
+}
 
 
 def _rate(text: str) -> Fraction:
@@ -63,9 +72,25 @@ def _add_json(command: ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print JSON")
 
 
-def _add_mode(command: ArgumentParser, about: str, *more: str, default: str | None) -> None:
-    choices = ["repair", "enhance", *more]
-    command.add_argument("--mode", type=str.lower, choices=choices, default=default, help=about)
+def _add_setting(command: ArgumentParser, setting: Setting, **options: Any) -> None:
+    """The flag of a stage's setting. The recipe reads its text."""
+    if get_origin(setting.type) is Literal:
+        options = {"type": str.lower, "choices": get_args(setting.type)} | options
+    usual = f" (default: {setting.default})" if type(setting.default) in (str, int, float) else ""
+    about = (setting.about.removesuffix(".") + usual).replace("%", "%%")
+    options = _FLAGS.get(setting.type, {}) | options
+    command.add_argument(setting.flag, dest=setting.name, help=about, **options)
+
+
+def _add_stage(command: ArgumentParser, kind: type[Stage]) -> None:
+    """The flags of a stage's own command, which cannot switch it off."""
+    switch, *others = kind.settings()
+    if get_origin(switch.type) is Literal and kind().enabled():
+        _add_setting(command, switch, choices=[c for c in get_args(switch.type) if c != "off"])
+    else:
+        _add_setting(command, switch, required=True)
+    for setting in others:
+        _add_setting(command, setting)
 
 
 def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
@@ -74,26 +99,7 @@ def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
     _add_fps(command)
 
 
-def _add_weights(command: ArgumentParser) -> None:
-    about = "restoration weights of your own, from `oldfilm train`"
-    command.add_argument("--weights", metavar="FILE", help=about)
-
-
-def _add_keys(command: ArgumentParser, required: bool) -> None:
-    about = "pictures in colour, or folders of them, to colourise from"
-    several: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "IMAGE"}
-    command.add_argument("--key", dest="key_frames", required=required, help=about, **several)
-    about = "DINOv2, by Hugging Face name or folder (default: facebook/dinov2-small)"
-    command.add_argument("--matcher", metavar="MODEL", help=about)
-
-
-def _add_unfading(command: ArgumentParser, required: bool) -> None:
-    about = "a codebook to unfade with, from `oldfilm codebook build`"
-    command.add_argument("--codebook", required=required, metavar="BOOK", help=about)
-    about = "fit (the default) is the most accurate; the others are the paper's"
-    command.add_argument(
-        "--method", type=str.lower, choices=["fit", "nearest", "cluster"], help=about
-    )
+def _add_cube_rendering(command: ArgumentParser) -> None:
     cubes = _add_cubes(command)
     about = "the light that cubes are rendered under (default: d65)"
     cubes.add_argument("--lamp", type=str.lower, choices=["d65", "xenon"], help=about)
@@ -115,12 +121,11 @@ def _add_recipe(
 ) -> None:
     command.add_argument("--recipe", metavar="FILE", help=about)
     _add_fps(command)
-    _add_mode(command, _MODES, "off", default=None)
     about = "accept a sequence that lacks frames, and record which"
     command.add_argument("--allow-gaps", action="store_true", default=None, help=about)
-    _add_weights(command)
-    _add_keys(command, required=False)
-    _add_unfading(command, required=False)
+    for setting in SETTINGS.values():
+        _add_setting(command, setting)
+    _add_cube_rendering(command)
 
 
 def _add_running(command: ArgumentParser, review: Any = BooleanOptionalAction) -> None:
@@ -162,7 +167,7 @@ def _add_reel(command: ArgumentParser) -> None:
 
 def _add_rerun(command: ArgumentParser) -> None:
     _add_reel(command)
-    about = "such as 3,7-9, or all; --mode, --codebook and --key go to them (default: the failed)"
+    about = "such as 3,7-9, or all; a stage's flags go to them (default: the failed)"
     command.add_argument("--shots", dest="shots_chosen", metavar="SHOTS", help=about)
     command.add_argument("--keep", action="store_true", help="keep those shots as scanned")
     for verb, about in ("add", "start a shot at these frames"), ("remove", "drop false cuts"):
@@ -240,6 +245,8 @@ def make_parser() -> ArgumentParser:
 
     command = add(commands.approve, "reel_01 --note 'seen whole'")
     _add_reel(command)
+    about = "the result that you reviewed, as its report names it (default: whichever waits)"
+    command.add_argument("--result", metavar="HASH", help=about)
     command.add_argument("--note", metavar="TEXT", help="anything else for the record")
     _add_work(command)
 
@@ -257,18 +264,18 @@ def make_parser() -> ArgumentParser:
 
     command = add(commands.restore, "reel.mkv restored.mkv --mode enhance")
     _add_in_out(command)
-    _add_mode(command, _MODES, default="repair")
-    _add_weights(command)
+    _add_stage(command, Restore)
 
     command = add(commands.colourise, "grey.mkv colour.mkv --key street.png parlour.png")
     _add_in_out(command)
-    _add_keys(command, required=True)
+    _add_stage(command, Colourise)
 
     _add_codebook_build(add(commands.codebook, "build pink.codebook --pair good.tif faded.tif"))
 
     command = add(commands.unfade, "faded.mkv unfaded.mkv --codebook pink.codebook")
     _add_in_out(command, "an image, a reel, an ENVI cube, or a folder of cubes")
-    _add_unfading(command, required=True)
+    _add_stage(command, Unfade)
+    _add_cube_rendering(command)
 
     command = add(commands.evaluate, "unfaded.png reference.png --out charts")
     command.add_argument("result", metavar="RESULT", help="an image, a reel or a cube")
@@ -279,7 +286,7 @@ def make_parser() -> ArgumentParser:
     about = "frames for LPIPS, NIQE and BRISQUE to see, or 0 for all (default: 8)"
     command.add_argument("--sample", type=_count, default=8, metavar="N", help=about)
     command.add_argument("--fetch", action="store_true", help="download metrics' missing weights")
-    _add_weights(command)
+    _add_setting(command, SETTINGS["weights"])
     _add_json(command)
 
     command = add(commands.status, "reel_01")
@@ -293,7 +300,8 @@ def make_parser() -> ArgumentParser:
     command = add(commands.degrade, "clean.mp4 damaged.mkv --seed 3")
     _add_in_out(command)
     about = "repair: grain, dirt and flicker; enhance (the default): blur, noise and JPEG too"
-    _add_mode(command, about, default="enhance")
+    modes = "repair", "enhance"
+    command.add_argument("--mode", type=str.lower, choices=modes, default="enhance", help=about)
     command.add_argument("--seed", type=_count, default=0, help="(default: 0)")
 
     Plan.add_arguments(add(commands.train, "footage runs/first --minutes 20 --workers 14"))

@@ -10,7 +10,9 @@ from oldfilm.pipeline.jobs import Work
 from oldfilm.rtn.hub import MODEL_FILES, model_folder
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import digest
+from oldfilm.stages import SETTINGS
 from oldfilm.stages.files import sha256
+from oldfilm.stages.settings import Model
 from oldfilm.store.files import copy, scratch
 
 
@@ -23,7 +25,7 @@ class _Asset:
 
     def unpack(self) -> Path | str:
         """A worker keeps it, so that it is fetched and loaded once."""
-        here = scratch("parcels", self.folder.name)
+        here = scratch("assets", self.folder.name)
         for name in self.names:
             if not (here / name).exists():
                 copy(self.folder / name, here / name)
@@ -32,7 +34,7 @@ class _Asset:
 
 @dataclass(frozen=True)
 class RemoteJob:
-    """A job whose stage names parcels in place of files."""
+    """A job whose stage names assets in place of files."""
 
     job: Work
     identity: dict[str, str | int] | None
@@ -44,7 +46,7 @@ class RemoteJob:
         stage = type(self.job.stage)(**settings)
         if stage.identity() != self.identity:
             raise OldfilmError(
-                f"A worker has another version of oldfilm, or damaged files in {scratch('parcels')}"
+                f"A worker has another version of oldfilm, or damaged files in {scratch('assets')}"
                 ": install this version on every worker, and empty that folder."
             )
         return replace(self.job, stage=stage)  # type: ignore[arg-type]
@@ -60,8 +62,8 @@ def remote_jobs(jobs: list[Work]) -> list[RemoteJob]:
     """Put in the store what these jobs of one reel need."""
 
     @cache
-    def parcel(*files: Path) -> _Asset:
-        folder = jobs[0].reel.parcels / digest([sha256(file, "file") for file in files])
+    def asset(*files: Path) -> _Asset:
+        folder = jobs[0].reel.assets / digest([sha256(file, "file") for file in files])
         names = [file.name for file in files] if files[1:] else [f"file{files[0].suffix}"]
         for file, name in zip(files, names, strict=True):
             if not (folder / name).exists():
@@ -69,11 +71,11 @@ def remote_jobs(jobs: list[Work]) -> list[RemoteJob]:
         return _Asset(folder, tuple(names))
 
     def packed(name: str, value: Any) -> Any:
-        if name == "matcher":
-            return parcel(*(model_folder(value) / file for file in MODEL_FILES))
+        if name in SETTINGS and SETTINGS[name].type is Model:
+            return asset(*(model_folder(value) / file for file in MODEL_FILES))
         if isinstance(value, tuple):
             return tuple(packed("", each) for each in value)
-        return parcel(value) if isinstance(value, Path) else value
+        return asset(value) if isinstance(value, Path) else value
 
     @cache
     def sent(stage: Any) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from oldfilm.imaging.picture import Picture
 
@@ -114,6 +115,25 @@ def add_change(
     else:
         codes += colours
         colours[:] = np.rint(codes.clip(0, picture.peak, codes), codes)
+    return result
+
+
+def move(
+    frame: np.ndarray, transform: ArrayLike | None, picture: Picture, inside: tuple[slice, slice]
+) -> np.ndarray:
+    """A native frame whose part `inside` is resampled by an affine map `(2, 3)`, if there is one.
+
+    That part's own edges fill what is uncovered.
+    """
+    if transform is None:
+        return frame
+    part, matrix = frame[inside].astype("f4"), np.reshape(np.asarray(transform, float), (2, 3))
+    size, flags = part.shape[1::-1], cv2.INTER_LANCZOS4
+    moved = cv2.warpAffine(part, matrix, size, None, flags, cv2.BORDER_REPLICATE)
+    moved, result = moved.reshape(part.shape), frame.copy()
+    if picture.chroma_block != (1, 1):
+        moved[..., 1:3] = _block_means(moved, picture.chroma_block)[..., 1:3]
+    result[inside] = moved if picture.floating else np.rint(moved.clip(0, picture.peak))
     return result
 
 

@@ -39,6 +39,11 @@ class Picture:
         return Picture(self.width, self.height, "grey", 8, "gray", range="full")
 
     @property
+    def encoding(self) -> str:
+        """What a codebook needs to know of RGB values."""
+        return "log" if self.transfer in ("printing-density", "logarithmic") else "srgb"
+
+    @property
     def colours(self) -> int:
         return 1 if self.model == "grey" else 3
 

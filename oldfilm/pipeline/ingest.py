@@ -16,11 +16,12 @@ from oldfilm.pipeline.intake.source import (
     viewing_scan,
 )
 from oldfilm.progress import bar, log
-from oldfilm.reel.tiles import ingest_cubes
-from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot, Source
+from oldfilm.reel.tiles import CUBE_BANDS, SCAN_CUBE, tiles
+from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot, Source, TileReceipt
+from oldfilm.store.cube_layer import cube_layer
 from oldfilm.store.durable import sync
-from oldfilm.store.files import copy, written_locally
-from oldfilm.store.layer import Layer
+from oldfilm.store.files import copy, names_in, written_locally
+from oldfilm.store.layer import Layer, opens
 from oldfilm.store.reel import Reel
 
 
@@ -29,14 +30,18 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
 
     With `alone`, a file is read without its sequence or sidecars.
     """
+    manifest = reel.need(Manifest)
+    if _is_damaged(reel, manifest):
+        log.warning("%s: its store cannot be opened, so the scan is ingested again", reel.name)
+        reel.clear()
     if reel.length:
         return
-    manifest, source = reel.need(Manifest), reel.need(Source)
+    source = reel.need(Source)
     with viewing_scan(manifest.scan) as view:
         scan = open_in(view, manifest.recipe, alone=alone)
         hashes = store_scan(reel, scan.frames(), scan.expected_frames)
         if isinstance(scan, CubeScan):
-            ingest_cubes(reel, scan)
+            _ingest_cubes(reel, scan)
         with written_locally(reel.sound) as file:
             has_sound = not isinstance(scan, CubeScan) and media.extract_sound(scan, file)
             sound = checksum(file).sha256 if has_sound else None
@@ -50,7 +55,27 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
             )
 
     sync([*carried, *[reel.sidecars] * bool(carried), *[reel.sound] * has_sound, reel.sound.parent])
-    vouch_for_scan(reel, hashes, ingest_fingerprint(source, manifest), sound)
+    write_scan_receipt(reel, hashes, ingest_fingerprint(source, manifest), sound)
+
+
+def _is_damaged(reel: Reel, manifest: Manifest) -> bool:
+    """Whether the store or a layer does not open. A lost frame is for the checks to find."""
+    scan = [SCAN, *([SCAN_CUBE, CUBE_BANDS[SCAN_CUBE]] if manifest.info.cubes else [])]
+    needed = [reel.store, *(reel.store / name for name in scan)] if reel.length else []
+    there = [reel.store, *(reel.store / name for name in names_in(reel.store))]
+    return not all(map(opens, {*needed, *(p for p in there if (p / "zarr.json").exists())}))
+
+
+def _ingest_cubes(reel: Reel, scan: CubeScan) -> None:
+    info = scan.info
+    shape = len(scan.cubes), *info.picture.shape[:2]
+    layer = cube_layer(reel.store, SCAN_CUBE, shape, CUBE_BANDS[SCAN_CUBE], scan.wavelengths)
+    for frame, cube in enumerate(scan.cubes):
+        for tile in tiles(info, frame):
+            hashes = (layer.write(frame, np.ascontiguousarray(cube[r]), r) for r in tile.strips)
+            receipt = TileReceipt(fingerprint="", hashes=tuple(hashes))
+            layer.sync([frame], slice(tile.top, tile.bottom))
+            reel.put(receipt, SCAN_CUBE, tile)
 
 
 def store_scan(reel: Reel, frames: Iterable[np.ndarray], expected: int | None) -> list[str]:
@@ -68,7 +93,7 @@ def store_scan(reel: Reel, frames: Iterable[np.ndarray], expected: int | None) -
     return hashes
 
 
-def vouch_for_scan(
+def write_scan_receipt(
     reel: Reel, hashes: list[str], fingerprint: str = "", sound: str | None = None
 ) -> None:
     whole = Shot(start=0, stop=len(hashes))

@@ -1,58 +1,54 @@
-"""The one runner: a stage over a shot, from one layer of the store to the next."""
+"""Jobs: a stage over a shot or a tile, from one layer of the store to the next."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import add_change, in_colour, to_rgb, widened
-from oldfilm.imaging.lazy import LazyFrames, spare_threads
+from oldfilm.imaging.colour import add_change, move, to_rgb, widened
+from oldfilm.imaging.lazy import spare_threads
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
 from oldfilm.progress import log
-from oldfilm.reel.tiles import TILE_DISTANCE, UNFADED_BAND, UNFADED_CUBE, TileJob, read_cube
-from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot
-from oldfilm.stages.protocol import Change, Stage
+from oldfilm.reel.plan import Step
+from oldfilm.reel.tiles import (
+    CUBE_BANDS,
+    SCAN_CUBE,
+    STRIP_BYTES,
+    TILE_DISTANCE,
+    UNFADED_CUBE,
+    read_cube,
+)
+from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot, Tile, TileReceipt
+from oldfilm.stages.protocol import Change, ShotFrames, Stage
+from oldfilm.stages.unfade import Unfade
+from oldfilm.stages.unfade_cube import unfade_rows
 from oldfilm.store.cube_layer import wavelengths_of
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
 _BYTES_FOR_A_PIXEL, _MOST_FOR_A_NETWORK = 250, 800_000_000
 
-_LONGEST_PIECE = 250
-"""In frames. It is the same on every machine, so that the pixels are too."""
-
-
-class Step(NamedTuple):
-    """A stage's place in a reel's chain of layers."""
-
-    kind: type[Stage]
-    source: str
-
-    @property
-    def layer(self) -> str:
-        return self.kind.layer
-
-    def picture(self, given: Picture) -> Picture:
-        """Of the frames that it makes."""
-        return in_colour(given) if self.kind.adds_colour else given
-
-    def pieces(self, shot: Shot) -> list[Shot]:
-        """A shot's frames, in the equal runs that workers take."""
-        length = len(shot.frames)
-        count = 1 if self.kind.context is None else -(-length // _LONGEST_PIECE)
-        edges = (shot.start + length * number // count for number in range(count + 1))
-        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
-
 
 class _Made(NamedTuple):
     frame: np.ndarray
     trace: np.ndarray
+    change: Change | None = None
+
+
+class _Written(NamedTuple):
+    """What a receipt keeps of one frame."""
+
+    hash: str
+    trace_hash: str
     finite: bool = True
+    transform: tuple[float, ...] = ()
+    figures: dict[str, Any] = {}  # noqa: RUF012
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,11 +64,16 @@ class Job:
     """The frames that it writes."""
     context: range
     """The frames that it reads."""
-    picture: Picture
     rectangle: Rectangle
     stage: Stage | None
     """None where the recipe leaves this shot as it is."""
     fingerprint: str
+    reads: tuple[str, ...] = ()
+    """The earlier layers and traces that the stage is shown."""
+
+    @property
+    def picture(self) -> Picture:
+        return self.step.given
 
     @property
     def layer(self) -> str:
@@ -113,51 +114,73 @@ class Job:
         reel, frames = self.reel, self.shot.frames
         target, traces = Layer(reel.store, self.layer), Layer(reel.store, self.step.kind.trace)
 
-        def write(numbered: tuple[int, _Made]) -> tuple[str, str, bool]:
-            number, made = numbered
+        def write(numbered: tuple[int, _Made]) -> _Written:
+            number, (frame, trace, change) = numbered
             reel.check_lease()
-            return target.write(number, made.frame), traces.write(number, made.trace), made.finite
+            hashes = target.write(number, frame), traces.write(number, trace)
+            if change is None:
+                return _Written(*hashes)
+            terms = () if change.transform is None else tuple(change.transform.ravel().tolist())
+            finite = _is_finite(change)
+            return _Written(*hashes, finite, terms * finite, dict(change.figures), change.notes)
 
-        written = []
-        for result in in_parallel(
-            write, zip(frames, self._make(device), strict=True), self._threads
-        ):
-            written.append(result)
+        made, written = zip(frames, self._make(device), strict=True), {}
+        for number, result in zip(frames, in_parallel(write, made, self._threads), strict=True):
+            written[number] = result
             tick()
-        hashes, trace_hashes, finite = zip(*written, strict=True)
         target.sync(frames)
         traces.sync(frames)
         receipt = Receipt(
             shot=self.shot,
             fingerprint=self.fingerprint,
             treatment=self.stage.identity() if self.stage else {},
-            hashes=hashes,
-            trace_hashes=trace_hashes,
-            non_finite=tuple(n for n, good in zip(frames, finite, strict=True) if not good),
+            hashes=tuple(each.hash for each in written.values()),
+            trace_hashes=tuple(each.trace_hash for each in written.values()),
+            non_finite=tuple(n for n, each in written.items() if not each.finite),
+            transforms={n: each.transform for n, each in written.items() if each.transform},
+            figures={n: each.figures for n, each in written.items() if each.figures},
+            notes=tuple(dict.fromkeys(note for each in written.values() for note in each.notes)),
         )
         reel.drop(Failure, self.layer, self.shot)
         reel.put(receipt, self.layer, self.shot)
 
     def _make(self, device: str) -> Iterator[_Made]:
-        source, numbers = Layer(self.reel.store, self.step.source), self.shot.frames
-        made, inside = self.step.picture(self.picture), self.rectangle.slices
+        store, numbers, inside = self.reel.store, self.shot.frames, self.rectangle.slices
+        source, made = Layer(store, self.step.source), self.step.made
         if self.stage is None:
             blank = np.zeros(made.shape[:2], np.uint8)
             return (_Made(widened(source.read(number), made), blank) for number in numbers)
 
         def apply(numbered: tuple[int, Change]) -> _Made:
-            number, (change, marks) = numbered
+            number, change = numbered
             frame, trace = widened(source.read(number), made), np.zeros(made.shape[:2], np.uint8)
-            trace[inside] = marks
-            if finite := bool(np.isfinite(change.sum())):
-                chroma_only = self.step.kind.adds_colour
-                frame[inside] = add_change(frame[inside], change, made, chroma_only=chroma_only)
-            return _Made(frame, trace, finite)
+            trace[inside] = change.trace
+            if _is_finite(change):
+                frame, chroma = (
+                    move(frame, change.transform, made, inside),
+                    self.step.kind.adds_colour,
+                )
+                frame[inside] = add_change(frame[inside], change.rgb, made, chroma_only=chroma)
+            return _Made(frame, trace, change)
 
-        frames = LazyFrames(lambda n: to_rgb(source.read(n)[inside], self.picture), self.context)
+        def shown(layer: Layer, **earlier: ShotFrames) -> ShotFrames:
+            """Pictures as RGB, and traces as they are."""
+            if layer.array.ndim == 3:
+                return ShotFrames(lambda n: layer.read(n)[inside], self.context)
+            picture = layer.picture
+            return ShotFrames(
+                lambda n: to_rgb(layer.read(n)[inside], picture), self.context, earlier
+            )
+
+        frames = shown(source, **{name: shown(Layer(store, name)) for name in self.reads})
         wanted = slice(numbers.start - self.context.start, numbers.stop - self.context.start)
         changes = zip(numbers, self.stage(frames, device, wanted), strict=True)
         return in_parallel(apply, changes, self._threads)
+
+
+def _is_finite(change: Change) -> bool:
+    moved = 0 if change.transform is None else change.transform.sum()
+    return bool(np.isfinite(change.rgb.sum() + moved))
 
 
 class RenderJob(Job):
@@ -166,11 +189,66 @@ class RenderJob(Job):
     def _make(self, device: str) -> Iterator[_Made]:
         manifest, store = self.reel.need(Manifest), self.reel.store
         for number in self.shot.frames:
-            pieces = (values for _, values in read_cube(self.reel, UNFADED_CUBE, number))
+            pieces = (
+                values for _, values in read_cube(self.reel, UNFADED_CUBE, manifest.info, number)
+            )
             frame = rendering(
-                pieces, wavelengths_of(store, UNFADED_BAND), manifest.recipe.cubes.lamp
+                pieces, wavelengths_of(store, CUBE_BANDS[UNFADED_CUBE]), manifest.recipe.cubes.lamp
             )
             yield _Made(frame, Layer(store, TILE_DISTANCE).read(number))
+
+
+@dataclass(frozen=True)
+class TileJob:
+    """One tile of one cube. A worker loads the codebook that it names once."""
+
+    layer: ClassVar[str] = UNFADED_CUBE
+    uses_torch: ClassVar[bool] = False
+    size: ClassVar[int] = 1
+    unit: ClassVar[str] = "tiles"
+
+    reel: Reel
+    tile: Tile
+    picture: Picture
+    stage: Unfade | None
+    given: tuple[float, ...]
+    wanted: tuple[float, ...]
+    fingerprint: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.reel.name}: unfade {self.tile}"
+
+    @property
+    def memory(self) -> int:
+        return 5 * STRIP_BYTES
+
+    def is_done(self) -> bool:
+        receipt = self.reel.get(TileReceipt, UNFADED_CUBE, self.tile)
+        return receipt is not None and receipt.fingerprint == self.fingerprint
+
+    def run(self, device: str, tick: Callable[[], object]) -> None:
+        reel, frame, whole = self.reel, self.tile.frame, slice(self.tile.top, self.tile.bottom)
+        source, target, traces = (
+            Layer(reel.store, name) for name in (SCAN_CUBE, UNFADED_CUBE, TILE_DISTANCE)
+        )
+        height, bands = self.picture.height, (np.array(self.given), np.array(self.wanted))
+        hashes = []
+        for rows in self.tile.strips:
+            result = unfade_rows(partial(source.read, frame), rows, height, self.stage, *bands)
+            reel.check_lease()
+            hashes.append(target.write(frame, np.ascontiguousarray(result.values), rows))
+            traces.write(frame, result.trace, rows)
+        target.sync([frame], whole)
+        traces.sync([frame], whole)
+        receipt = TileReceipt(fingerprint=self.fingerprint, hashes=tuple(hashes))
+        reel.put(receipt, UNFADED_CUBE, self.tile)
+        tick()
+
+    def fail(self, reason: str) -> None:
+        log.warning("%s failed: %s", self.title, reason)
+        shot = Shot(start=self.tile.frame, stop=self.tile.frame + 1)
+        self.reel.put(Failure(reason=reason), Unfade.layer, shot)
 
 
 Work = Job | TileJob

@@ -1,23 +1,24 @@
 """The state of the reels in a work folder, shot by shot."""
 
 from collections import defaultdict
-from itertools import chain
-from typing import Literal
+from datetime import datetime
+from typing import Any, Literal
 
-from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.intake.register import already_archived, pending_hold
+from oldfilm.errors import OldfilmError, sentence
 from oldfilm.pipeline.jobs import Job
-from oldfilm.pipeline.shots import shots_of
+from oldfilm.pipeline.pending import jobs
 from oldfilm.reel.actions import NextStep, next_steps
-from oldfilm.reel.plan import jobs, layers, steps
-from oldfilm.schemas.location import RecordedLocation
-from oldfilm.schemas.manifest import Failure, Finding, Manifest, Pause, Record, Shot, Verdict
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.reel.state import already_archived, state_of
+from oldfilm.schemas.location import Location, RecordedLocation
+from oldfilm.schemas.manifest import Failure, Finding, Manifest, Record, Shot, State, Verdict
 from oldfilm.store import paths
+from oldfilm.store.bag import is_complete
 from oldfilm.store.files import names_in
 from oldfilm.store.lease import is_leased
 from oldfilm.store.paths import Place
-from oldfilm.store.reel import Reel
-from oldfilm.store.versions import provenance
+from oldfilm.store.reel import STATES, Reel
+from oldfilm.store.versions import ArchiveVersions, provenance
 
 
 class ShotStatus(Shot):
@@ -28,74 +29,109 @@ class ShotStatus(Shot):
 
 class ReelStatus(Record):
     reel: str
-    state: Literal["archived", "running", "held", "waiting", "unfinished"]
-    scan: RecordedLocation
-    store: RecordedLocation | None
-    package: RecordedLocation | None
-    report: RecordedLocation | None
-    findings: list[str]
-    next_steps: list[NextStep]
-    shots: list[ShotStatus]
+    state: Literal["refused", "waiting", "running", "unfinished", "held", "archived"]
+    """A reel is unfinished if its run was cut short, or its package has gone."""
+    waiting_for_review: bool = False
+    since: datetime | None = None
+    result: str | None = None
+    """The hash that names what waits for review, or is archived."""
+    scan: RecordedLocation | None = None
+    store: RecordedLocation | None = None
+    package: RecordedLocation | None = None
+    report: RecordedLocation | None = None
+    findings: list[str] = []  # noqa: RUF012
+    next_steps: list[NextStep] = []  # noqa: RUF012
+    shots: list[ShotStatus] = []  # noqa: RUF012
 
 
 def status(reel: str | None = None, work: Place | None = None) -> list[ReelStatus]:
-    """One reel's state, or that of every reel in the work folder."""
+    """One reel's state, or that of every reel that the work folder knows."""
     if reel:
         return [reel_status(find_reel(reel, work))]
-    folder = paths.work_folder(work)
-    reels = (Reel(folder / name) for name in sorted(names_in(folder)))
-    return [reel_status(found) for found in reels if found.get(Manifest)]
+    folder, found = paths.work_folder(work), []
+    recorded = {n.removesuffix(".json") for n in names_in(folder / STATES) if n.endswith(".json")}
+    for known in (Reel(folder / name) for name in sorted({*names_in(folder), *recorded})):
+        try:
+            found += [reel_status(known)] if _is_known(known) else []
+        except (OldfilmError, PermissionError) as error:  # It must not hide the other reels.
+            found.append(
+                ReelStatus(reel=known.name, state="unfinished", findings=[sentence(error)])
+            )
+    return found
+
+
+def _is_known(reel: Reel) -> bool:
+    return reel.is_registered or state_of(reel) is not None
 
 
 def find_reel(name: str, work: Place | None) -> Reel:
     folder = paths.work_folder(work)
     reel = None if "/" in name else Reel(paths.inside(folder, paths.reel_name(name)))
-    if not reel or not reel.get(Manifest):
+    if not reel or not _is_known(reel):
         raise OldfilmError(
             f"There is no reel {name} in {folder}: give a name that `oldfilm status` lists, or "
-            "another --work. A scan that was refused is not there, and needs `oldfilm run`."
+            "another --work."
         )
     return reel
 
 
 def reel_status(reel: Reel) -> ReelStatus:
-    package = already_archived(reel)
-    verdicts = [] if package else [reel.get(Verdict, layer) for layer in layers(reel)]
-    findings = [finding for verdict in verdicts if verdict for finding in verdict.findings]
-    planned, problems = [], [str(finding) for finding in findings]
-    try:
-        planned = [] if package else [jobs(reel, step) for step in steps(reel)]
-    except OldfilmError as error:  # Its codebook has gone, which must not hide the other reels.
-        problems.append(str(error))
-    record = provenance(package) if package else None  # Its store may have been cleared.
-    shots, waiting = [], defaultdict[int, list[Job]](list)
-    for job in chain.from_iterable(planned):
-        waiting[job.number] += [] if job.is_done() else [job]
-    for number, shot in enumerate(record.shots if record else shots_of(reel)):
-        undone = waiting[number]
-        reason = _reason(undone, [finding for finding in findings if finding.shot == number])
-        state = (
-            "failed" if reason else "pending" if undone or (problems and not planned) else "done"
-        )
-        shots.append(ShotStatus(shot=number, state=state, reason=reason, **dict(shot)))  # type: ignore[arg-type]
-    pause = None if package else reel.get(Pause)
-    waits = pause and pause.state == "waiting" and (not pause.asked or pending_hold(reel))
-    held = "waiting" if waits else "held" if problems else "unfinished"
-    reviewable = bool(pause and waits and pause.result)
-    report = package / "data" / "report.html" if package else reel.report
+    manifest, state = reel.get(Manifest), state_of(reel)
+    facts: dict[str, Any] = {"reel": reel.name, "store": reel.store if reel.length else None}
+    if state:
+        facts |= {"scan": state.scan, "since": state.since}
+    if manifest:
+        facts["scan"] = manifest.scan
+    refusal = [state.refusal] if state and state.refusal else []
+    package = already_archived(reel, manifest) if manifest else _package_without_store(reel, state)
+    if package and (record := provenance(package)):
+        shots = [ShotStatus(shot=n, state="done", **dict(s)) for n, s in enumerate(record.shots)]
+        facts |= {"since": record.created, "result": record.result, "findings": refusal}
+        report = package / "data" / "report.html"
+        return ReelStatus(state="archived", package=package, report=report, shots=shots, **facts)
+
+    recorded = state.state if state else "running"
+    # Without its folder, a reel keeps only what was found before any run.
+    ended = recorded in ("refused", "waiting") or (manifest and recorded in ("held", "review"))
+    shown = "running" if is_leased(reel.folder) else recorded if ended else "unfinished"
+    result = state.result if state and shown == "review" else None
+    findings, problems, shots = _progress(ReelPlan.of(reel, manifest)) if manifest else ([], [], [])
+    if state and state.reason and shown != "running" and not (shown == "held" and problems):
+        problems = [state.reason]
     return ReelStatus(
-        reel=reel.name,
-        state="archived" if package else "running" if is_leased(reel.folder) else held,  # type: ignore[arg-type]
-        scan=reel.need(Manifest).scan,
-        store=reel.store if reel.length else None,
-        package=package,
-        report=report if report.exists() else None,
-        findings=[pause.reason] if pause and waits else problems,
-        next_steps=[] if package else next_steps(reel, findings, reviewable=reviewable),
+        state="waiting" if result else shown,  # type: ignore[arg-type]
+        waiting_for_review=bool(result),
+        result=result,
+        report=reel.report if reel.report.exists() else None,
+        findings=problems + refusal,
+        next_steps=next_steps(reel, findings, result) if manifest else [],
         shots=shots,
+        **facts,
     )
 
 
-def _reason(undone: list[Job], findings: list[Finding]) -> str | None:
-    failures = (job.reel.get(Failure, job.step.layer, job.shot) for job in undone)
-    return next((record.reason for record in (*findings, *failures) if record), None)
+def _package_without_store(reel: Reel, state: State | None) -> Location | None:
+    if state is None or state.state != "archived":
+        return None
+    package = ArchiveVersions(state.destination / reel.name).latest()
+    return package if package and is_complete(package) else None
+
+
+def _progress(plan: ReelPlan) -> tuple[list[Finding], list[str], list[ShotStatus]]:
+    """What fails its checks, all that is wrong in words, and how far each shot has come."""
+    verdicts = [plan.reel.get(Verdict, layer) for layer in plan.layers]
+    findings = [finding for verdict in verdicts if verdict for finding in verdict.findings]
+    problems, unknown = [str(finding) for finding in findings], False
+    undone, reasons = defaultdict[int, list[Job]](list), {f.shot: f.reason for f in findings[::-1]}
+    try:
+        for job in (job for step in plan.steps for job in jobs(plan, step) if not job.is_done()):
+            undone[job.number].append(job)
+    except OldfilmError as error:  # Its codebook has gone.
+        problems, unknown = [*problems, str(error)], True
+    shots = []
+    for number, shot in enumerate(plan.shots):
+        failures = (plan.reel.get(Failure, job.layer, job.shot) for job in undone[number])
+        reason = reasons.get(number) or next((f.reason for f in failures if f), None)
+        state: Any = "failed" if reason else "pending" if undone[number] or unknown else "done"
+        shots.append(ShotStatus(shot=number, state=state, reason=reason, **dict(shot)))
+    return findings, problems, shots

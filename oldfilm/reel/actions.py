@@ -1,12 +1,16 @@
-"""The exact runs that take a stopped reel on."""
+"""The exact runs that take a stopped reel on, or change some of its shots."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
 
-from oldfilm.report.commands import shell_line
 from oldfilm.schemas.manifest import Finding, Record
+from oldfilm.stages import Stage
 from oldfilm.store.reel import Reel
+
+RESULT_DIGITS = 12
+"""How much of a result's hash names it."""
 
 
 class NextStep(Record):
@@ -17,30 +21,59 @@ class NextStep(Record):
     """For that deployment, as JSON."""
 
 
-def command(reel: Reel, verb: str, *flags: str) -> str:
-    return shell_line(verb, reel.name, flags, str(reel.folder.parent))
+class Command(TypedDict):
+    purpose: str
+    line: str
 
 
-def next_steps(reel: Reel, findings: Sequence[Finding], *, reviewable: bool) -> list[NextStep]:
-    """They are alternatives."""
+def shell_line(verb: str, reel: str, flags: Sequence[str], work: str | None) -> str:
+    """A command for a POSIX shell. A name that would pass for an option goes last, after `--`."""
+    options = [*flags, *(["--work", work] if work else [])]
+    words = [*options, "--", reel] if reel.startswith("-") else [reel, *options]
+    return shlex.join(["oldfilm", verb, *words])
+
+
+def next_steps(reel: Reel, findings: Sequence[Finding], result: str | None) -> list[NextStep]:
+    """Alternative runs that resume a stopped reel. `result` is one that waits for review."""
+    work = str(reel.folder.parent)
 
     def step(purpose: str, verb: str, *flags: str, **parameters: Any) -> NextStep:
-        given = {"reel": reel.name, "work": str(reel.folder.parent)} | parameters
         return NextStep(
             purpose=purpose,
-            command=command(reel, verb, *flags),
+            command=shell_line(verb, reel.name, flags, work),
             deployment=verb,
-            parameters=json.dumps(given, ensure_ascii=False),
+            parameters=json.dumps(
+                {"reel": reel.name, "work": work} | parameters, ensure_ascii=False
+            ),
         )
 
-    if reviewable:
-        return [step("Publish it", "approve")]
-    offered, why = [], "why it is acceptable"
+    if result := result and result[:RESULT_DIGITS]:
+        return [step("Publish it", "approve", "--result", result, result=result, by="")]
+    offered = []
     if not findings or not all(finding.waivable for finding in findings):
         offered.append(step("Redo what failed or is missing, then archive", "rerun"))
     if any(finding.shot is not None for finding in findings):
         offered.append(step("Keep the failed shots as scanned", "rerun", "--keep", keep=True))
     for check in sorted({finding.check for finding in findings if finding.waivable}):
-        flags = "--waive", check, "--reason", why
-        offered.append(step(f"Waive {check}", "rerun", *flags, waive=[check], reason=why))
+        purpose = f"Waive {check}, once you have filled in your reason and your name"
+        flags = "--waive", check, "--reason", "", "--by", ""
+        offered.append(step(purpose, "rerun", *flags, waive=[check], reason="", by=""))
     return offered
+
+
+def shot_commands(
+    reel: str, shots: Sequence[int], work: str | None, treated_by: Iterable[type[Stage]]
+) -> list[Command]:
+    """Commands to redo some shots, and to switch off for them each stage that treated them.
+
+    `work` is None for a package, which must not name a folder of the machine that made it.
+    """
+    these = f"shot {shots[0]}" if len(shots) == 1 else f"these {len(shots)} shots"
+    choices = {f"Redo {these}": ()} | {
+        kind.undo.format(these): (kind.switch().flag, "off") for kind in treated_by
+    }
+    chosen = "--shots", ",".join(map(str, shots))
+    return [
+        Command(purpose=purpose, line=shell_line("rerun", reel, [*chosen, *flags], work))
+        for purpose, flags in choices.items()
+    ]

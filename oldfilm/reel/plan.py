@@ -1,80 +1,113 @@
-"""Which layers a reel's recipe asks for, and which of their shots are still to do."""
+"""A reel's plan: its timeline, picture area and steps, worked out once from its records."""
 
-from functools import cache
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
-from oldfilm.pipeline.jobs import Job, RenderJob, Step
-from oldfilm.pipeline.shots import rectangle_of, shots_of
-from oldfilm.progress import log
-from oldfilm.reel.tiles import UNFADED_CUBE, cube_hashes
-from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Verdict, digest
-from oldfilm.stages import STAGES, configure
-from oldfilm.stages.unfade import Unfade
-from oldfilm.store.layer import Layer
+from oldfilm.imaging.colour import in_colour
+from oldfilm.imaging.overscan import Rectangle
+from oldfilm.imaging.picture import Picture
+from oldfilm.reel.timeline import Timeline
+from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages import STAGES, Stage
 from oldfilm.store.reel import Reel
 
-
-def steps(reel: Reel) -> list[Step]:
-    manifest, chain, source = reel.need(Manifest), [], SCAN
-    starts = [shot.start for shot in shots_of(reel)]
-    for kind in [Unfade] if manifest.info.cubes else STAGES:
-        if any(configure(kind, manifest.recipe.at(start)) for start in starts):
-            chain.append(Step(kind, source))
-            source = kind.layer
-    return chain
+_LONGEST_PIECE = 250
+"""In frames. It is the same on every machine, so that the pixels are too."""
 
 
-def layers(reel: Reel) -> list[str]:
-    """From the scan to the layer that is delivered."""
-    return [SCAN, *(step.layer for step in steps(reel))]
+class Step(NamedTuple):
+    """A stage's place in a reel's chain of layers."""
+
+    kind: type[Stage]
+    source: str
+    given: Picture
+    """The frames that it reads."""
+
+    @property
+    def layer(self) -> str:
+        return self.kind.layer
+
+    @property
+    def made(self) -> Picture:
+        """The frames that it writes."""
+        return in_colour(self.given) if self.kind.adds_colour else self.given
+
+    def pieces(self, shot: Shot) -> list[Shot]:
+        """A shot's frames, in the equal runs that workers take."""
+        length = len(shot.frames)
+        count = 1 if self.kind.context is None else -(-length // _LONGEST_PIECE)
+        edges = (shot.start + length * number // count for number in range(count + 1))
+        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
 
 
-def warn_if_idle(reel: Reel, step: Step) -> None:
-    """Clean film needs no repairs, but a codebook is given because film has faded."""
-    if step.kind is Unfade and reel.pixels(step.layer) == reel.pixels(step.source):
-        log.warning(
-            "warning: unfading changed nothing in %s. If it has faded, check that the codebook is "
-            "of this film, and that its pairs were given as GOOD FADED.",
-            reel.name,
-        )
+@dataclass(frozen=True)
+class ReelPlan:
+    reel: Reel
+    manifest: Manifest
+    timeline: Timeline
+    rectangle: Rectangle
+    """The part of each frame that stages treat."""
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def of(cls, reel: Reel, manifest: Manifest | None = None) -> "ReelPlan":
+        """The plan as the store stands, or as it would be under another manifest."""
+        manifest, cuts = manifest or reel.need(Manifest), reel.get(Cuts)
+        info, recipe, steps = manifest.info, manifest.recipe, list[Step]()
+        timeline = Timeline.of(info, recipe, cuts.starts if cuts else (), reel.length)
+        source, picture = SCAN, info.picture
+        for kind in (kind for kind in STAGES if kind.treats_cubes or not info.cubes):
+            if any(recipe.stage(kind, shot.start) for shot in timeline.shots):
+                steps.append(step := Step(kind, source, picture))
+                source, picture = step.layer, step.made
+        box = (cuts and cuts.picture) if recipe.picture == "auto" else recipe.picture
+        rectangle = _in_chroma_blocks(None if info.cubes else box, info.picture)
+        return cls(reel, manifest, timeline, rectangle, tuple(steps))
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.manifest.recipe
+
+    @property
+    def info(self) -> ScanInfo:
+        return self.manifest.info
+
+    @property
+    def shots(self) -> tuple[Shot, ...]:
+        return self.timeline.shots
+
+    @property
+    def length(self) -> int:
+        return self.timeline.length
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers from the scan to the one that is delivered."""
+        return [SCAN, *(step.layer for step in self.steps)]
+
+    @property
+    def delivered(self) -> ScanInfo:
+        picture = self.steps[-1].made if self.steps else self.info.picture
+        return self.timeline.info.model_copy(update={"picture": picture})
+
+    def stage(self, step: Step, shot: Shot) -> Stage | None:
+        """A step's stage with one shot's settings. None where that shot is only copied."""
+        return self.recipe.stage(step.kind, shot.start)
 
 
-def jobs(reel: Reel, step: Step) -> list[Job]:
-    manifest, inputs, planned = reel.need(Manifest), reel.hashes(step.source), []
-    info, kind = manifest.info, RenderJob if manifest.info.cubes else Job
-    rectangle, reach = rectangle_of(reel), step.kind.context or 0
-    overscan = [] if rectangle.fills(info.picture) else [rectangle]
-    identity: Any = cache(lambda stage: stage and stage.identity())
-    for number, shot in enumerate(shots_of(reel)):
-        stage = configure(step.kind, manifest.recipe.at(shot.start))
-        for piece in step.pieces(shot):
-            seen = range(max(piece.start - reach, shot.start), min(piece.stop + reach, shot.stop))
-            hashes = [inputs.get(frame) for frame in seen]
-            if info.cubes:
-                hashes += cube_hashes(reel, UNFADED_CUBE, info, shot.start)
-            fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *overscan)
-            planned.append(
-                kind(reel, step, number, piece, seen, info.picture, rectangle, stage, fingerprint)
-            )
-    return planned
+def _in_chroma_blocks(box: object, picture: Picture) -> Rectangle:
+    """A box drawn in to whole blocks of chroma, or without one the whole frame."""
+    if not isinstance(box, tuple):
+        return Rectangle(0, 0, picture.width, picture.height)
 
+    def span(start: int, length: int, block: int, side: int) -> tuple[int, int]:
+        first, stop = start + -start % block, start + length
+        stop = side if stop == side else stop - stop % block
+        return (first, stop - first) if stop > first else (start, length)
 
-def open_jobs(reel: Reel, step: Step) -> list[Job]:
-    """Clear the way for the missing, failed and outdated shots, and list them, longest first.
-
-    Their receipts go before any pixel is written, and so do those of shots that were cut otherwise.
-    """
-    planned, info = jobs(reel, step), reel.need(Manifest).info
-    done = {job.shot for job in planned if job.is_done()}
-    reel.drop(Verdict, step.layer)
-    for shot in set(reel.receipted(step.layer)) - done:
-        reel.drop(Receipt, step.layer, shot)
-    picture = step.picture(info.picture)
-    channel = "channel" if picture == info.picture else "colour"  # A dimension has one length.
-    layer = Layer.for_pictures(reel.store, step.layer, reel.length, picture, channel)
-    layer.set_rectangle(rectangle_of(reel))
-    Layer.for_traces(reel.store, step.kind.trace, reel.length, info.picture)
-    pending = [job for job in planned if job.shot not in done]
-    if info.cubes:  # A cube with a failed tile keeps that failure as its reason.
-        pending = [j for j in pending if all(cube_hashes(reel, UNFADED_CUBE, info, j.shot.start))]
-    return sorted(pending, key=lambda job: -job.size)
+    left, width = span(box[0], box[2], picture.chroma_block[1], picture.width)
+    top, height = span(box[1], box[3], picture.chroma_block[0], picture.height)
+    return Rectangle(left, top, width, height)

@@ -1,26 +1,21 @@
 """Gather what the review page shows, within the size that it may have."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from oldfilm.imaging.overscan import Rectangle
-from oldfilm.pipeline.shots import rectangle_of, shots_of
-from oldfilm.reel.actions import next_steps
-from oldfilm.reel.plan import steps
-from oldfilm.report import page
-from oldfilm.report import text as words
+from oldfilm.reel.actions import Command, next_steps, shot_commands
+from oldfilm.reel.plan import ReelPlan, Step
+from oldfilm.report import page, text
 from oldfilm.report.colour import colouring
-from oldfilm.report.commands import Command, commands
-from oldfilm.report.content import Card, Geometry, Problem, Review, View
+from oldfilm.report.content import Card, FrameView, Geometry, Problem, Review
 from oldfilm.report.frames import Frames
 from oldfilm.report.tables import Tables
-from oldfilm.schemas.manifest import SCAN, Approval, Manifest, Source, Verdict
+from oldfilm.schemas.manifest import Approval, Shot, Source, Verdict
 from oldfilm.schemas.scan import ScanInfo
-from oldfilm.stages.restore import Restore
-from oldfilm.stages.unfade import Unfade
 from oldfilm.store.reel import Reel
 
 MOST_SHOTS = 2500
@@ -31,33 +26,34 @@ _MOST_VIEW_BYTES, _VIEW_TEXT_BYTES = 700_000, 300
 
 
 def write_report(
-    reel: Reel, target: Path, *, waiting: bool = False, approval: Approval | None = None
+    plan: ReelPlan, target: Path, *, waiting: str | None = None, approval: Approval | None = None
 ) -> None:
-    """The page for a reel that has been validated as far as it got, or is `waiting` for review."""
-    manifest, shots, planned = reel.need(Manifest), shots_of(reel), steps(reel)
-    chain, recipe = [SCAN, *(step.layer for step in planned)], manifest.recipe
+    """Write the page of a reel that is validated as far as it got, or whose result is `waiting`."""
+    reel, shots, chain, recipe = plan.reel, plan.shots, plan.layers, plan.recipe
     verdicts, held_at = _judged(reel, chain)
-    tables, treated = Tables(reel, verdicts, shots), rectangle_of(reel)
+    tables = Tables(plan, verdicts)
     findings = verdicts[-1].findings if verdicts and held_at else ()
-    problems = [Problem(held_at or "", f.shot, words.brief(str(f))) for f in findings]
+    problems = [Problem(held_at or "", f.shot, text.brief(str(f))) for f in findings]
     work = str(reel.folder.parent) if held_at or waiting else None
-    following = next_steps(reel, findings, reviewable=waiting) if work else []
+    following = next_steps(reel, findings, waiting) if work else []
     offered = [Command(purpose=step.purpose, line=step.command) for step in following]
     failed = sorted({finding.shot for finding in findings if finding.shot is not None})
-    if held_at == Restore.layer and 0 < len(failed) <= page.MOST_LISTED:
-        offered += commands(reel.name, failed, work, repaired=True)[1:]  # Redoing is offered above.
+    if 0 < len(failed) <= page.MOST_LISTED:  # Redoing them is offered above.
+        failing = [step.kind for step in plan.steps if step.layer == held_at]
+        offered += shot_commands(reel.name, failed, work, failing)[1:]
     review = Review(
         name=reel.name,
         held_at=held_at,
         problems=problems,
-        advice=words.advice(held_at, findings) if held_at else [],
+        advice=text.advice(held_at, findings) if held_at else [],
         commands=offered,
-        decisions=words.decisions(verdicts, approval),
-        facts=words.facts(manifest, len(tables.frames), len(shots), treated),
+        decisions=text.decisions(verdicts, approval),
+        facts=text.facts(plan),
         checks={layer: [] for layer in chain}
         | {verdict.layer: tables.outcomes(verdict, recipe.limits) for verdict in verdicts},
-        colouring=colouring(recipe, tables),
-        geometry=_geometry(manifest.info, len(tables.frames), treated),
+        colouring=colouring(plan, tables),
+        notices=[step.kind.notice for step in tables.steps if step.kind.notice],
+        geometry=_geometry(plan.info, plan.length, plan.rectangle),
         plots=tables.plots(),
         shot_count=len(shots),
         cards=[],
@@ -65,30 +61,35 @@ def write_report(
     by_shot = defaultdict(list)
     for problem in problems:
         by_shot[problem.shot].append(problem.text)
-    unfitted = set(review.colouring.unfitted if review.colouring else ())
-    info = manifest.delivered
+    notes = _notes(plan, tables.steps)
 
     def card(number: int) -> Card:
         shot = shots[number]
-        settings = recipe.at(shot.start)
-        repaired = Restore.layer in tables.made and settings["mode"] != "off"
-        unfaded = Unfade.layer in tables.made and settings["codebook"] != "off"
+        stages = [stage for step in tables.steps if (stage := plan.stage(step, shot))]
+        done = [stage.describe(tables.of_shot(stage.layer, shot)) for stage in stages]
         return Card(
             number=number,
             start=shot.start,
             stop=shot.stop,
-            when=words.when(info, shot.start),
-            treatment=words.treatment(settings, tables.made, number in unfitted),
+            when=text.when(plan.timeline, shot.start),
+            treatment="; ".join([", ".join(done) or "as scanned", *notes[shot]]),
             problems=by_shot[number],
-            commands=commands(reel.name, [number], work, repaired=repaired, unfaded=unfaded),
+            commands=shot_commands(reel.name, [number], work, map(type, stages)),
             views=[],
         )
 
-    frames = Frames(reel, manifest, planned[: len(tables.made)])
-    names = _frame_names(reel, info, len(tables.frames))
-    room = page.MOST_BYTES - len(page.render(review))
-    cards = _cards(tables.ranked(), card, frames, names, room)
+    frames, names = Frames(plan, tables.steps), _frame_names(reel, plan.info, plan.length)
+    budget = page.MOST_BYTES - len(page.render(review))
+    cards = _cards(tables.ranked(), card, frames, names, budget)
     target.write_bytes(page.render(review._replace(cards=cards)))
+
+
+def _notes(plan: ReelPlan, steps: Sequence[Step]) -> dict[Shot, dict[str, None]]:
+    """What the stages found in each shot, without repeats."""
+    notes = defaultdict[Shot, dict[str, None]](dict)
+    for receipt in (receipt for step in steps for receipt in plan.reel.receipts(step.layer)):
+        notes[plan.timeline.shot_at(receipt.shot.start)] |= dict.fromkeys(receipt.notes)
+    return notes
 
 
 def _judged(reel: Reel, chain: list[str]) -> tuple[list[Verdict], str | None]:
@@ -123,23 +124,23 @@ def _frame_names(reel: Reel, info: ScanInfo, frames: int) -> list[str]:
 
 
 def _cards(
-    ranked: pd.DataFrame, card: Callable[[int], Card], frames: Frames, names: list[str], room: int
+    ranked: pd.DataFrame, card: Callable[[int], Card], frames: Frames, names: list[str], budget: int
 ) -> list[Card]:
-    """The shots that fit in `room` bytes, which they share in the order of their ranking."""
+    """The shots that fit in `budget` bytes, which they share in the order of their ranking."""
     chosen = ranked.head(MOST_SHOTS).reset_index(names="frame")
     left, cards = len(chosen), []
     for number, rows in chosen.groupby("shot", sort=False):
         made = card(int(number))
-        text = page.weight(made) + _VIEW_TEXT_BYTES
+        overhead = page.weight(made) + _VIEW_TEXT_BYTES
         for row in rows.itertuples():
             # One share is kept back, for whatever overruns its own.
-            frame, share = int(row.frame), room // (left + 1) - text
+            frame, share = int(row.frame), budget // (left + 1) - overhead
             if len(chosen) - left < _LEADING:
                 share = max(share, _LEADING_BYTES)
-            view = View(
+            view = FrameView(
                 frame=frame,
                 rank=int(row.Index),
-                caption=words.brief(names[frame]) if names else "",
+                caption=text.brief(names[frame]) if names else "",
                 change=row.change,
                 failed=bool(row.failed),
                 layers=[],
@@ -149,8 +150,8 @@ def _cards(
             frames.fill(view, min(share, _MOST_VIEW_BYTES))
             made["views"].append(view)
             left -= 1
-        room -= page.weight(made)
-        if room < 0:
+        budget -= page.weight(made)
+        if budget < 0:
             break
         cards.append(made)
     return sorted(cards, key=lambda made: made["number"])

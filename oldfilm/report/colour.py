@@ -6,27 +6,27 @@ import cv2
 import numpy as np
 
 from oldfilm.imaging.colour import shrink
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.report.content import Colouring
 from oldfilm.report.page import MOST_LISTED
 from oldfilm.report.pictures import jpegs
 from oldfilm.report.tables import Tables
-from oldfilm.schemas.recipe import Recipe
 from oldfilm.stages.colourise import Colourise
 
 
-def colouring(recipe: Recipe, tables: Tables) -> Colouring | None:
+def colouring(plan: ReelPlan, tables: Tables) -> Colouring | None:
     """The key frames and the shots that stayed grey, if colourising ran."""
     if Colourise.layer not in tables.made:
         return None
-    certainty = tables.column(Colourise.layer, "certainty").to_numpy()
     unfitted, keyless = [], []
-    for number, shot in enumerate(tables.shots):
-        if not recipe.at(shot.start)["key_frames"]:
+    for number, shot in enumerate(plan.shots):
+        if not plan.recipe.stage(Colourise, shot.start):
             keyless.append(number)
-        elif np.fmax.reduce(certainty[shot.start : shot.stop]) == 0:
+        elif Colourise.no_key_fitted(tables.of_shot(Colourise.layer, shot)):
             unfitted.append(number)
-    keys = [(key.name, _picture(key)) for key in recipe.all_keys[:MOST_LISTED]]
-    return Colouring(keys, len(recipe.all_keys), unfitted, keyless)
+    keys = [path for path, setting in plan.recipe.files.items() if setting == Colourise.switch()]
+    shown = [(key.name, _picture(key)) for key in keys[:MOST_LISTED]]
+    return Colouring(shown, len(keys), unfitted, keyless)
 
 
 def _picture(key: Path) -> str | None:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, NotRequired, TypedDict
 
-from oldfilm.report.commands import Command
+from oldfilm.reel.actions import Command
 
 
-class Outcome(NamedTuple):
+class CheckResult(NamedTuple):
     """One check of one layer."""
 
     check: str
@@ -56,7 +56,7 @@ class Spectrum(TypedDict):
     after: list[list[float]]
 
 
-class View(TypedDict):
+class FrameView(TypedDict):
     """One frame in some layers. Pictures are data URLs, and places are shares of the frame."""
 
     frame: int
@@ -89,7 +89,7 @@ class Card(TypedDict):
     treatment: str
     problems: list[str]
     commands: list[Command]
-    views: list[View]
+    views: list[FrameView]
 
 
 class Geometry(TypedDict):
@@ -110,9 +110,11 @@ class Review(NamedTuple):
     decisions: list[str]
     """Waivers and the approval, with who made them."""
     facts: list[tuple[str, str]]
-    checks: dict[str, list[Outcome]]
+    checks: dict[str, list[CheckResult]]
     """By layer. One that the run did not reach has none."""
     colouring: Colouring | None
+    notices: list[str]
+    """What the stages must say of their results."""
     geometry: Geometry
     plots: list[Plot]
     shot_count: int

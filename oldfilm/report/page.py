@@ -9,7 +9,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from oldfilm.imaging.metrics import colour_map
 from oldfilm.report.content import Card, Review
 from oldfilm.report.pictures import jpegs
-from oldfilm.schemas.provenance import INTERPRETATION, NOTICE
+from oldfilm.schemas.provenance import NOTICE
 
 MOST_BYTES = 24_000_000
 MOST_LISTED = 200
@@ -37,7 +37,6 @@ def render(review: Review) -> bytes:
     text = page.render(
         **review._asdict(),
         notice=NOTICE,
-        interpretation=INTERPRETATION,
         most_listed=MOST_LISTED,
         most_linked=_MOST_LINKED,
         colour_scale=jpegs([scale], MOST_BYTES)[0],

@@ -20,18 +20,18 @@ def eight_bit(rgb: np.ndarray) -> np.ndarray:
     return np.rint(255 * rgb.clip(0, 1)).astype(np.uint8)
 
 
-def jpegs(pictures: list[np.ndarray], room: int) -> list[str]:
-    """8-bit RGB pictures in `room` characters, all at one size and quality so that they compare."""
+def jpegs(pictures: list[np.ndarray], budget: int) -> list[str]:
+    """8-bit RGB pictures in `budget` characters, at one size and quality, so that they compare."""
     side = max((max(picture.shape[:2]) for picture in pictures), default=0)
-    quality = 88 if room > 40_000 else 60
+    quality = 88 if budget > 40_000 else 60
     settings = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1
     swapped = [cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) for picture in pictures]
     while True:
         urls = [_url("jpeg", shrink(picture, side), *settings) for picture in swapped]
         size = sum(map(len, urls))
-        if size <= room or side <= _SMALLEST:
+        if size <= budget or side <= _SMALLEST:
             return urls
-        side = max(int(0.93 * side * math.sqrt(max(room, 0) / size)), _SMALLEST)
+        side = max(int(0.93 * side * math.sqrt(max(budget, 0) / size)), _SMALLEST)
 
 
 def marks(mask: np.ndarray, side: int) -> str:

@@ -1,6 +1,7 @@
 """What the review page draws from the tables of measurements, with no pixel read."""
 
 import base64
+from collections.abc import Callable
 from functools import cache
 from io import BytesIO
 
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from oldfilm.imaging import qc_measures
-from oldfilm.report.content import Curve, Outcome, Plot
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.report.content import CheckResult, Curve, Plot
 from oldfilm.schemas.manifest import SCAN, Shot, Verdict
 from oldfilm.schemas.recipe import Limits
-from oldfilm.schemas.suites import WHOLE_REEL, suite
-from oldfilm.stages.restore import Restore
+from oldfilm.schemas.suites import FRAME_COUNT
+from oldfilm.stages import CHECKS
 from oldfilm.store.reel import Reel
 
 _MOST_POINTS = 150_000
@@ -22,16 +24,20 @@ _FRAMES_WANTED, _MOST_TO_A_SHOT = 24, 6
 class Tables:
     """The measurements of the layers that were judged, each with a row for every frame."""
 
-    def __init__(self, reel: Reel, verdicts: list[Verdict], shots: list[Shot]) -> None:
-        self.verdicts, self.shots = verdicts, shots
-        self.frames = pd.RangeIndex(shots[-1].stop)
-        self.made = [verdict.layer for verdict in verdicts if verdict.layer != SCAN]
-        self._tables = {verdict.layer: _read(reel, verdict.layer) for verdict in verdicts}
+    def __init__(self, plan: ReelPlan, verdicts: list[Verdict]) -> None:
+        self.verdicts, self.shots, self.frames = verdicts, plan.shots, pd.RangeIndex(plan.length)
+        self.steps = plan.steps[: max(len(verdicts) - 1, 0)]
+        self.made = [step.layer for step in self.steps]
+        self._tables = {verdict.layer: _read(plan.reel, verdict.layer) for verdict in verdicts}
+        self.column = cache(self._column)
 
-    def column(self, layer: str, name: str) -> pd.Series:
-        """NaN where nothing was measured."""
+    def _column(self, layer: str, name: str) -> pd.Series:
+        """One measurement of every frame, which is NaN where nothing was measured."""
         table = self._tables[layer].reindex(index=self.frames, columns=[name])
         return table[name].astype(float).replace([np.inf, -np.inf], np.nan)
+
+    def of_shot(self, layer: str, shot: Shot) -> Callable[[str], np.ndarray]:
+        return lambda name: self.column(layer, name).to_numpy()[shot.start : shot.stop]
 
     def change(self) -> pd.Series:
         """Each frame's mean change, as a share of white, summed over the stages."""
@@ -45,10 +51,10 @@ class Tables:
         """
         lengths = [len(shot.frames) for shot in self.shots]
         middles = np.repeat([(shot.start + shot.stop) // 2 for shot in self.shots], lengths)
-        failed, worst, measured = set[int](), set[int](), cache(self.column)
+        failed, worst = set[int](), set[int]()
         for verdict in self.verdicts:
             for finding in (finding for finding in verdict.findings if finding.frames):
-                values = measured(verdict.layer, finding.check).to_numpy()[list(finding.frames)]
+                values = self.column(verdict.layer, finding.check).to_numpy()[list(finding.frames)]
                 failed.update(finding.frames)
                 worst.add(finding.frames[values.argmax()])
         table = pd.DataFrame(
@@ -65,34 +71,34 @@ class Tables:
         further = (place < allowed) & (table.failed | (table.change > 0))
         return table[(place == 0) | further]
 
-    def outcomes(self, verdict: Verdict, limits: Limits) -> list[Outcome]:
+    def outcomes(self, verdict: Verdict, limits: Limits) -> list[CheckResult]:
         """Each check with its limit, and the measured value that came nearest to failing."""
-        first: dict = {}
-        for expectation in suite(verdict.layer, len(self.frames), limits).expectations:
-            first.setdefault((expectation.meta or {})["check"], expectation)
-        outcomes = []
-        for check, expectation in first.items():
-            if check not in verdict.checks:
-                continue
+
+        def result(
+            name: str, reason: str, limit: str, worst: str, frame: int | None
+        ) -> CheckResult:
+            passed = verdict.checks[name]
+            waived = not passed and all(finding.check != name for finding in verdict.findings)
+            return CheckResult(name, passed, reason, limit, worst, frame, waived)
+
+        results, length, rows = [], len(self.frames), len(self._tables[verdict.layer])
+        if FRAME_COUNT in verdict.checks:
+            reason = f"not all {length} frames are there"
+            results.append(result(FRAME_COUNT, reason, f"exactly {length:,}", f"{rows:,}", None))
+        for check in (check for check in CHECKS[verdict.layer] if check.name in verdict.checks):
+            bound, values = limits.bound(check), self.column(verdict.layer, check.name)
+            limit, worst = f"at {'least' if check.is_least else 'most'} {bound:g}", "not measured"
             frame = None
-            if hasattr(expectation, "column"):
-                least, most = expectation.min_value, expectation.max_value
-                limit = f"at most {most:g}" if least is None else f"at least {least:g}"
-                values, worst = self.column(verdict.layer, expectation.column), "not measured"
-                if values.notna().any():
-                    at = int(values.idxmax() if least is None else values.idxmin())
-                    worst = f"{values[at]:.3g}"
-                    frame = at if values[at] and check not in WHOLE_REEL else None
-                    if most == 0:
-                        limit, worst = "0 frames", f"{int((values > 0).sum()):,}"
-            else:
-                limit = f"exactly {len(self.frames):,}"
-                worst = f"{len(self._tables[verdict.layer]):,}"
-            reason = expectation.meta["reason"]
-            passed = verdict.checks[check]
-            waived = not passed and all(finding.check != check for finding in verdict.findings)
-            outcomes.append(Outcome(check, passed, reason, limit, worst, frame, waived))
-        return outcomes
+            if values.notna().any():
+                at = int(values.idxmin() if check.is_least else values.idxmax())
+                worst, frame = (
+                    f"{values[at]:.3g}",
+                    at if values[at] and check.scope != "reel" else None,
+                )
+                if bound == 0 and not check.is_least:
+                    limit, worst = "0 frames", f"{int((values > 0).sum()):,}"
+            results.append(result(check.name, check.reason, limit, worst, frame))
+        return results
 
     def plots(self) -> list[Plot]:
         wanted = {}
@@ -100,9 +106,9 @@ class Tables:
             # Later stages change contrast, and with it the size of the same flicker.
             flicker = {layer: self._flicker(layer) for layer in (SCAN, *self.made[:1])}
             wanted["Flicker, as a share of white"] = flicker
-        if Restore.layer in self.made:
-            area = self.column(Restore.layer, "defect_area").to_numpy()
-            wanted["Changed area, as a share of the frame"] = {"repaired": area}
+        for step in self.steps:
+            for name, title in step.kind.plots.items():
+                wanted[title] = {step.layer: self.column(step.layer, name).to_numpy()}
         if self.made and len(self.frames) > 1:
             wanted["Mean change, as a share of white"] = {"all stages": self.change().to_numpy()}
         stride = -(-len(self.frames) // _MOST_POINTS)

@@ -1,19 +1,13 @@
 """The review page's sentences about a reel, its shots and what to do next."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
 from oldfilm.imaging.display import is_display_ready
-from oldfilm.imaging.overscan import Rectangle
-from oldfilm.media.timecode import timecode_after
-from oldfilm.schemas.manifest import SCAN, Approval, Finding, Manifest, Verdict
-from oldfilm.schemas.recipe import Limits
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.reel.timeline import Timeline
+from oldfilm.schemas.manifest import SCAN, Approval, Finding, Verdict
 from oldfilm.schemas.scan import ScanInfo
-from oldfilm.stages import STAGES, configure
-from oldfilm.stages.colourise import Colourise
-from oldfilm.stages.restore import Restore
-from oldfilm.stages.unfade import Unfade
+from oldfilm.stages import QUALITY_CHECKS
 
 _MOST_NAMED, _LONGEST = 20, 600
 
@@ -40,14 +34,15 @@ def _running_time(info: ScanInfo, frames: int) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
 
 
-def when(info: ScanInfo, frame: int) -> str:
-    """The scan's timecode at a frame, which runs on through gaps, or else the running time."""
-    lacking = sum(gap.last - gap.first + 1 for gap in info.gaps if gap.at <= frame)
-    return timecode_after(info.timecode, frame + lacking, info.fps) or _running_time(info, frame)
+def when(timeline: Timeline, frame: int) -> str:
+    """A frame's timecode if the scan has one, or else its running time."""
+    coded = timeline.info.timecode and timeline.timecode(frame)
+    return coded or _running_time(timeline.info, frame)
 
 
-def facts(manifest: Manifest, frames: int, shots: int, treated: Rectangle) -> list[tuple[str, str]]:
-    info = manifest.info.at_rate(manifest.recipe.fps)
+def facts(plan: ReelPlan) -> list[tuple[str, str]]:
+    manifest, info, treated = plan.manifest, plan.timeline.info, plan.rectangle
+    frames, shots = plan.length, len(plan.shots)
     picture, cubes = info.picture, info.cubes
     length = f"{_count(frames, 'frame')} in {_count(shots, 'shot')}"
     if info.fps:
@@ -79,23 +74,6 @@ def facts(manifest: Manifest, frames: int, shots: int, treated: Rectangle) -> li
     return [(name, str(text)) for name, text in rows.items() if text]
 
 
-def treatment(settings: dict[str, Any], layers: list[str], unfitted: bool) -> str:
-    """What the `layers` that were made did to a shot with these settings."""
-    done = []
-    if Restore.layer in layers and settings["mode"] != "off":
-        done.append({"repair": "repaired", "enhance": "repaired and enhanced"}[settings["mode"]])
-    if Unfade.layer in layers and isinstance(settings["codebook"], Path):
-        done.append(f"unfaded with {settings['codebook'].name}")
-    if Colourise.layer in layers:
-        if not settings["key_frames"]:
-            done.append("not colourised, as its recipe has no keys")
-        else:
-            done.append("not colourised, as no key fitted" if unfitted else "colourised")
-    others = (kind for kind in STAGES if kind not in (Restore, Unfade, Colourise))
-    done += [kind.layer for kind in others if kind.layer in layers and configure(kind, settings)]
-    return ", ".join(done) or "as scanned"
-
-
 def decisions(verdicts: Iterable[Verdict], approval: Approval | None) -> list[str]:
     waived = [
         f"{w.by} waived {w.check} on {w.made:%Y-%m-%d}, for {w.finding}. Reason: {w.reason}"
@@ -113,18 +91,14 @@ def advice(layer: str, findings: Iterable[Finding]) -> list[str]:
     """What to do about a reel that is held at `layer`, once for each kind of finding."""
 
     def remedy(check: str) -> str:
-        if check not in Limits.model_fields:
+        if check not in QUALITY_CHECKS:
             if layer == SCAN:
                 return "Check the scan's files and the work store's disk, then run the reel again."
             return "Put right any cause that is named above, then redo what failed."
-        cure = {
-            "misfit": "give them a codebook that fits, or “codebook: off”",
-            "least_contrast": "scan the reel again",
-            "sound_overrun": "check the frame rate, and that the scan was copied whole",
-        }.get(check, "leave them unrepaired")
         return (
             f"Look at {'the scan' if layer == SCAN else 'the failed shots'} below. If all is as it "
-            f"should be, waive the check or relax limits.{check} in the recipe; if not, {cure}."
+            f"should be, waive the check or relax limits.{check} in the recipe; if not, "
+            f"{QUALITY_CHECKS[check].remedy}."
         )
 
     remedies = dict.fromkeys(remedy(finding.check) for finding in findings)

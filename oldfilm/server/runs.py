@@ -10,10 +10,12 @@ from typing import Any
 
 from oldfilm.errors import NightFailed
 from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
-from oldfilm.pipeline.intake.register import already_archived, registered
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.intake.rerun import Rerun, approving, forecast
+from oldfilm.pipeline.status import find_reel, reel_status
 from oldfilm.progress import log
+from oldfilm.reel.state import already_archived
 from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.night import Night, read_deadline
@@ -24,10 +26,10 @@ from oldfilm.store.paths import Place, local, resolve_location, work_folder
 
 def _through(module: str, flow: str, *given: Any, **named: Any) -> Location:
     with prefect_session(f"oldfilm.flows.{module}"):
-        from oldfilm.flows.journey import package_of
+        from oldfilm.tasks.reel import result_of
 
         called = getattr(import_module(f"oldfilm.flows.{module}"), flow)
-        return package_of(called(*given, **named, return_state=True))
+        return result_of(called(*given, **named, return_state=True))
 
 
 def run(
@@ -46,9 +48,9 @@ def run(
 
     Raises ReelHeld if a shot or a check fails, and ReelWaiting if the reel waits for review.
     """
-    order = RunRequest(scan, archive, work, name, recipe or Recipe(), supersede, review)
+    request = RunRequest(scan, archive, work, name, recipe or Recipe(), supersede, review)
     # Bad input, and a reel with nothing to do, are answered without waiting for a server.
-    with registered(order, ahead=True) as reel:
+    with registered(request, ahead=True) as reel:
         if package := already_archived(reel):
             log.info("%s: already archived, so nothing was done", reel.name)
             return package
@@ -77,28 +79,40 @@ def rerun(
     reel. `keep` keeps the shots as scanned. `waive` names quality checks, and needs a `reason`.
     """
     waive = [waive] if isinstance(waive, str) else list(waive)
-    order = Rerun(reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review).order()
+    request = Rerun(
+        reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review
+    ).request()
     if review is False:  # A form's switch can only ask for review, so the flow cannot lift it.
         with registered(
-            RunRequest(order.scan, order.archive, order.work, order.name, review=False)
+            RunRequest(request.scan, request.archive, request.work, request.name, review=False)
         ):
             pass
     numbers = shots if shots is None or isinstance(shots, str) else ",".join(map(str, shots))
-    given = order.name, order.work, numbers, keep, waive, reason, by, recipe, bool(review)
+    given = request.name, request.work, numbers, keep, waive, reason, by, recipe, bool(review)
     return _through("rerun", "rerun_flow", *given, scheduler, gpu)
 
 
 def plan_rerun(reel: str, *, recipe: Recipe | None = None, **choices: Any) -> list[str]:
     """What `rerun` would do with the same choices, in lines. Nothing is changed."""
-    return forecast(Rerun(reel, recipe=recipe or Recipe(), **choices).order())
+    return forecast(Rerun(reel, recipe=recipe or Recipe(), **choices).request())
 
 
 def approve(
-    reel: str, *, work: Place | None = None, by: str | None = None, note: str = ""
+    reel: str,
+    *,
+    work: Place | None = None,
+    by: str | None = None,
+    note: str = "",
+    result: str | None = None,
 ) -> Location:
-    """Publish a reel that waits for review, and return its package."""
-    order = approving(reel, work, by, note)
-    return _through("rerun", "approve_flow", order.name, order.work, by, note)
+    """Publish a reel that waits for review, and return its package.
+
+    `result` is the hash that its report shows. With it, any other result is refused.
+    """
+    request = approving(reel, work, by, note, result)
+    if package := reel_status(find_reel(reel, work)).package:
+        return package
+    return _through("rerun", "approve_flow", request.name, request.work, by, note, result)
 
 
 def nightly(

@@ -1,24 +1,23 @@
-"""The treatments that a reel can be given, each behind one protocol."""
+"""The treatments that a reel can be given. Each declares all that the pipeline needs to know."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
-
+from oldfilm.stages.checks import RESULT_CHECKS, SCAN_CHECKS, Check
 from oldfilm.stages.colourise import Colourise
 from oldfilm.stages.protocol import Stage
 from oldfilm.stages.restore import Restore
 from oldfilm.stages.unfade import Unfade
 
-STAGES: dict[type[Stage], str] = {
-    Restore: "mode",
-    Unfade: "codebook",
-    Colourise: "key_frames",
+STAGES: tuple[type[Stage], ...] = (
+    Restore,
+    Unfade,
+    Colourise,
+)
+"""In the order that they run."""
+
+SETTINGS = {setting.name: setting for kind in STAGES for setting in kind.settings()}
+
+CHECKS: dict[str, tuple[Check, ...]] = {"scan": SCAN_CHECKS} | {
+    kind.layer: (*RESULT_CHECKS, *kind.checks) for kind in STAGES
 }
-"""The stages in the order that they run, each with the setting that switches it on."""
+"""By layer."""
 
-
-def configure(kind: type[Stage], settings: Mapping[str, Any]) -> Stage | None:
-    """A stage with the settings that it has fields for, or None if they switch it off."""
-    if settings[STAGES[kind]] in (None, "off", ()):
-        return None
-    return kind(**{field.name: settings[field.name] for field in fields(kind)})  # type: ignore[arg-type]
+QUALITY_CHECKS = {check.name: check for some in CHECKS.values() for check in some if check.about}

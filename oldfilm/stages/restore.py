@@ -1,50 +1,81 @@
 """Restoration of one shot: deflicker, then the RTN."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.shot_analysis import analyse_shot
+from oldfilm.imaging.picture import Picture
 from oldfilm.rtn import SHIPPED_WEIGHTS
+from oldfilm.stages.checks import Check
 from oldfilm.stages.files import sha256
-from oldfilm.stages.protocol import WHOLE, Change
-
-_VERSION = 3
-"""Raise it when the same frames, settings and weights would give other pixels."""
+from oldfilm.stages.protocol import WHOLE, Change, Stage
+from oldfilm.stages.settings import File, setting
 
 
 @dataclass(frozen=True)
-class Restore:
-    """`repair` changes only defects and flicker. `enhance` also denoises and sharpens."""
+class Restore(Stage):
+    """Removes defects and flicker. Its trace is 255 where a defect was found, and 0 elsewhere."""
 
-    layer: ClassVar[str] = "restored"
-    trace: ClassVar[str] = "defects"
-    """255 where a defect was found, and 0 elsewhere."""
-    uses_torch: ClassVar[bool] = True
-    context: ClassVar[int | None] = 48
-    """What deflickering averages over. The network needs only a few."""
-    adds_colour: ClassVar[bool] = False
+    version = 3
+    layer, trace = "restored", "defects"
+    context = 48  # What deflickering averages over. The network needs only a few.
+    uses_torch = trace_is_mask = True
+    checks = (
+        Check(
+            "defect_area",
+            "too much of the frame was repaired",
+            0.5,
+            "Share of a frame found damaged.",
+            "leave them unrepaired",
+            is_share=True,
+        ),
+        Check(
+            "change",
+            "changed too much",
+            0.08,
+            "Mean change outside defects, as a share of white, exposure aside.",
+            "leave them unrepaired",
+        ),
+    )
+    plots: ClassVar = {"defect_area": "Changed area, as a share of the frame"}
+    undo = "Leave {} unrepaired"
 
-    mode: Literal["repair", "enhance"] = "repair"
-    weights: Path | None = None
-
-    @staticmethod
-    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        return trace, {"defect_area": float(np.count_nonzero(trace) / trace.size)}
+    mode: Literal["repair", "enhance", "off"] = setting(
+        "repair",
+        "repair removes dirt, scratches and flicker; enhance also denoises and sharpens; "
+        "off leaves them.",
+        by_range=True,
+    )
+    weights: File = setting(
+        None, "Restoration weights from oldfilm train, in place of the shipped."
+    )
 
     def identity(self) -> dict[str, str | int]:
         weights = sha256(self.weights or SHIPPED_WEIGHTS, "file of weights")
-        return {"mode": self.mode, "version": _VERSION, "weights_sha256": weights}
+        return super().identity() | {"weights_sha256": weights}
+
+    def preflight(self, scan: Path, picture: Picture, wavelengths: Sequence[float]) -> None:
+        if self.weights:
+            from oldfilm.rtn import weights
+
+            weights.load(self.weights)
+
+    @staticmethod
+    def measure(trace: np.ndarray) -> dict[str, float]:
+        return {"defect_area": float(np.count_nonzero(trace) / trace.size)}
+
+    def describe(self, measured: Callable[[str], np.ndarray]) -> str:
+        return "repaired and enhanced" if self.mode == "enhance" else "repaired"
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
     ) -> Iterator[Change]:
-        # Deferred: planning and status ask for a stage's identity, and should not wait for torch.
+        from oldfilm.imaging.lazy import spare_threads
+        from oldfilm.imaging.shot_analysis import analyse_shot
         from oldfilm.rtn import weights
         from oldfilm.rtn.pyramid import Scale
         from oldfilm.rtn.restorer import Restorer

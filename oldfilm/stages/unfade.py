@@ -1,147 +1,102 @@
 """Unfading of one shot of RGB frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, groupby, pairwise, starmap
+from itertools import starmap
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from oldfilm.codebook import Codebook, Method, Unfader, cast, far_share, to_trace
-from oldfilm.codebook.density import rgb_density
-from oldfilm.codebook.rgb_fit import colourless
-from oldfilm.imaging.colour import shrink
-from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.errors import OldfilmError
+from oldfilm.imaging.picture import Picture
+from oldfilm.stages.checks import Check
 from oldfilm.stages.files import sha256
-from oldfilm.stages.protocol import WHOLE, Change
+from oldfilm.stages.protocol import WHOLE, Change, Stage
+from oldfilm.stages.settings import FileOrOff, setting
 
-_VERSION = 3
-"""Raise it when the same frames, method and codebook would give other pixels."""
-
-_SPAN, _WITNESSES = 96, 6
-"""Fading is surveyed once in so many frames, from so many of them."""
-_SAME_PICTURE, _JUMP = 0.85, 0.06
-"""A correlation of edges, and a change of colour in density, from one frame to the next."""
-_DIMMING, _DIMMED, _EVENLY = 0.01, 0.7, 0.1
-"""In logarithms: a fade's least step and depth, and how far its channels may differ by step."""
+if TYPE_CHECKING:
+    from oldfilm.codebook import Method, Unfader
 
 
 @dataclass(frozen=True)
-class Unfade:
-    """Fading changes slowly along a reel, so frames share their surveys and cannot flicker."""
+class Unfade(Stage):
+    """Brings back faded colour. Its trace is the distance from the codebook: above 50 is far."""
 
-    layer: ClassVar[str] = "unfaded"
-    trace: ClassVar[str] = "distance"
-    """The distance from the codebook, as `codebook.to_trace` gives it: above 50 is far."""
-    uses_torch: ClassVar[bool] = False
-    context: ClassVar[int | None] = None
-    adds_colour: ClassVar[bool] = False
+    version = 3
+    layer, trace = "unfaded", "distance"
+    treats_cubes = corrects_colour = True
+    checks = (
+        Check(
+            "misfit",
+            "the codebook does not fit the shot",
+            0.4,
+            "Share of a shot unlike anything in its codebook.",
+            "give them a codebook that fits, or “codebook: off”",
+            scope="shot",
+            is_share=True,
+        ),
+    )
+    undo = "Leave the colour of {}"
+    idle_warning = (
+        "If it has faded, check that the codebook is of this film, and that its pairs were given "
+        "as GOOD FADED."
+    )
 
-    codebook: Path
-    method: Method = "fit"
+    codebook: FileOrOff = setting("off", "The codebook to unfade with, or off.", by_range=True)
+    method: Literal["fit", "nearest", "cluster"] = setting(
+        "fit", "fit is the most accurate; the others are the paper's."
+    )
 
     def identity(self) -> dict[str, str | int]:
-        return {
-            "version": _VERSION,
-            "method": self.method,
-            "codebook_sha256": sha256(self.codebook, "codebook"),
-            "weights_sha256": sha256(cast.WEIGHTS, "file of weights"),
-        }
+        from oldfilm.codebook import cast
+
+        return super().identity() | {"weights_sha256": sha256(cast.WEIGHTS, "file of weights")}
+
+    def unfader(self, wavelengths: Sequence[float] = ()) -> "Unfader":
+        """The unfader for RGB, or for cubes on these wavelengths. A process loads it once."""
+        book = Path(self.codebook)
+        return _unfader(book, sha256(book, "codebook"), self.method, tuple(wavelengths))
+
+    def preflight(self, scan: Path, picture: Picture, wavelengths: Sequence[float]) -> None:
+        from oldfilm.codebook import Codebook, Unfader
+
+        book = Codebook.load(Path(self.codebook))
+        try:
+            Unfader(book, self.method, np.array(wavelengths) if wavelengths else None)
+            if picture.model == "grey":
+                raise OldfilmError("The frames are grey: leave the codebook out.")
+            if not wavelengths and book.encoding != picture.encoding:
+                raise OldfilmError(
+                    f"The frames are {picture.encoding} and the codebook is for "
+                    f"{book.encoding}: build one from frames that were scanned like these."
+                )
+        except OldfilmError as error:
+            cause = str(error)[0].lower() + str(error)[1:]
+            raise OldfilmError(f"{self.codebook} cannot unfade {scan}, because {cause}") from error
 
     @staticmethod
-    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        return np.zeros_like(trace), {"misfit": far_share(trace)}
+    def measure(trace: np.ndarray) -> dict[str, float]:
+        from oldfilm.codebook import far_share
 
-    def unfader(self, wavelengths: tuple[float, ...] | None = None) -> Unfader:
-        """For RGB, or for cubes on these wavelengths. It is loaded once for a process."""
-        return _unfader(self.codebook, sha256(self.codebook, "codebook"), self.method, wavelengths)
+        return {"misfit": far_share(trace)}
+
+    def describe(self, measured: Callable[[str], np.ndarray]) -> str:
+        return f"unfaded with {Path(self.codebook).name}"
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
     ) -> Iterator[Change]:
-        unfader = self.unfader()
-        means, jumps, grey = _skim(frames)
-        gains = _gains(means)
-        undimmed = LazyFrames(
-            lambda n: frames[n] if gains[n] == 1 else frames[n] / gains[n], range(len(frames))
-        )
-        surveys = chain.from_iterable(
-            _surveys(unfader, LazyFrames(undimmed.__getitem__, [n for n in passage if not grey[n]]))
-            for passage in _passages(jumps)
-        )
-        for number in range(len(frames)):
-            survey = unfader.survey([]) if grey[number] else next(surveys)
-            if number in range(len(frames))[wanted]:
-                change, distance = unfader.change(undimmed[number], survey)
-                change *= gains[number]
-                yield Change(change, to_trace(distance))
+        from oldfilm.codebook.shot import unfade_shot
 
-
-def _skim(frames: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each frame's mean RGB, its jump in colour if the picture stays, and whether it is grey."""
-    means, jumps, before = np.zeros((len(frames), 3)), np.zeros(len(frames)), None
-    grey = np.zeros(len(frames), bool)
-    for number, frame in enumerate(frames):
-        grey[number] = colourless(frame)
-        thumbnail = shrink(frame if np.isfinite(frame).all() else np.nan_to_num(frame), 24).clip(
-            1e-4, 1
-        )
-        means[number], after = thumbnail.mean((0, 1)), rgb_density(thumbnail)
-        if before is not None:
-            a, b = (np.diff(x.mean(-1)).ravel() for x in (before, after))
-            if a @ b > _SAME_PICTURE * np.linalg.norm(a) * np.linalg.norm(b):
-                jumps[number] = np.median((after - before).std(-1))
-        before = after
-    return means, jumps, grey
-
-
-def _gains(means: np.ndarray) -> np.ndarray:
-    """What each frame was multiplied by in a fade from or to black that was made after scanning.
-
-    Such a fade dims all channels alike. One that is in the print dims the faded channel least.
-    """
-    steps = np.diff(np.log(means).mean(1))
-    gains, start = np.ones(len(means), np.float32), 0
-    for _, run in groupby(np.sign(steps) * (np.abs(steps) > _DIMMING)):
-        stop = start + len(list(run))
-        levels = np.log(means[start : stop + 1])
-        dimming = levels[levels.sum(1).argmax()] - levels
-        depth = dimming.mean(1)
-        dimmed = (depth > 0) & (depth < 4)  # Darker frames have lost their colour to rounding.
-        deep = dimmed.sum() > 1 and depth.max() > _DIMMED
-        if deep and np.median(dimming[dimmed].std(1) / depth[dimmed]) < _EVENLY:
-            gains[start : stop + 1][dimmed] = np.exp(-depth[dimmed])
-        start = stop
-    return gains
-
-
-def _passages(jumps: np.ndarray) -> Iterator[range]:
-    """Splits a shot at a lone jump, as at a splice of two prints. A run of them is a fade."""
-    beside = np.maximum(np.r_[0, jumps[:-1]], np.r_[jumps[1:], 0])
-    splices = np.flatnonzero(jumps > np.maximum(_JUMP, 3 * beside))
-    return starmap(range, pairwise([0, *splices.tolist(), len(jumps)]))
-
-
-def _surveys(unfader: Unfader, frames: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-    """One for each frame, gliding from the middle of each span to the middle of the next."""
-    edges = np.linspace(0, len(frames), -(-len(frames) // _SPAN) + 1)
-    done, before = 0, None
-    for start, stop in pairwise(edges):
-        witnesses = np.unique(np.linspace(start, stop, 2 * _WITNESSES + 1)[1::2].astype(int))
-        survey = unfader.survey(frames[number] for number in witnesses.tolist())
-        middle = int(start + stop) // 2
-        for step in range(middle - done):
-            yield (
-                survey if before is None else before + (survey - before) * (step / (middle - done))
-            )
-        done, before = middle, survey
-    yield from (survey for _ in range(done, len(frames)))
+        return starmap(Change, unfade_shot(self.unfader(), frames, wanted))
 
 
 @lru_cache(8)
 def _unfader(
-    path: Path, digest: str, method: Method, wavelengths: tuple[float, ...] | None
-) -> Unfader:
+    path: Path, digest: str, method: "Method", wavelengths: tuple[float, ...]
+) -> "Unfader":
+    from oldfilm.codebook import Codebook, Unfader
+
     return Unfader(Codebook.load(path), method, np.array(wavelengths) if wavelengths else None)

@@ -36,7 +36,7 @@ def unfade_rows(
     if stage is None:
         values = resample(read(rows), given, wanted)
         return Rows(values, np.zeros(values.shape[:2], np.uint8))
-    unfader = stage.unfader(tuple(given.tolist()))
+    unfader = stage.unfader(given.tolist())
     top = max(rows.start - unfader.halo, 0)
     # The first strip is read as tall as the rest, so that they can reuse its memory.
     tile = read(slice(top, min(top + rows.stop - rows.start + 2 * unfader.halo, height)))

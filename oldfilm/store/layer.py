@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 import zarr
+from pydantic import TypeAdapter
 from zarr.buffer.cpu import NDBuffer
 from zarr.codecs import BloscCodec, Crc32cCodec, TransposeCodec
 from zarr.storage import FsspecStore
@@ -41,14 +42,23 @@ def zarr_store(place: Location) -> Path | FsspecStore:
     return FsspecStore.from_url(str(place), dict(place.storage_options))
 
 
+def opens(place: Location) -> bool:
+    """Whether a store or one of its layers is there, with metadata that can be read."""
+    try:
+        zarr.open(zarr_store(place), mode="r", zarr_format=3)
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return False
+    return True
+
+
 class Layer:
     """One array, with no chunk past one frame: tasks that share a chunk overwrite each other."""
 
-    def __init__(self, store: Location, name: str) -> None:
+    def __init__(self, store: Location, name: str, *, read_only: bool = False) -> None:
         self.store, self.name = store, name
         # By default Zarr skips a chunk of zeros, and a black frame would look like a lost one.
         self.array = zarr.open_array(
-            zarr_store(store / name), mode="r+", zarr_format=3
+            zarr_store(store / name), mode="r" if read_only else "r+", zarr_format=3
         ).with_config({"write_empty_chunks": True})
 
     @classmethod
@@ -102,6 +112,11 @@ class Layer:
         index(store)
         return cls(store, name)
 
+    @property
+    def picture(self) -> Picture:
+        """What the code values of a layer of pictures mean."""
+        return TypeAdapter(Picture).validate_python(dict(self.array.attrs))
+
     def set_rectangle(self, rectangle: tuple[int, ...]) -> None:
         """Record where the picture lies within any overscan."""
         if self.array.attrs["rectangle"] != list(rectangle):
@@ -128,8 +143,8 @@ class Layer:
         for start, stop in pairwise([top, *range(top - top % step + step, bottom, step), bottom]):
             yield slice(start, stop), slice(start - top, stop - top)
 
-    def _room(self, rows: int) -> np.ndarray:
-        """For rows of a frame, laid out as stored: OpenCV transposes far faster than Zarr."""
+    def _buffer(self, rows: int) -> np.ndarray:
+        """An empty array for rows, laid out as stored: OpenCV transposes far faster than Zarr."""
         shape = rows, *self.array.shape[2:]
         if not self.array.filters:
             return np.empty(shape, self.array.dtype)
@@ -140,7 +155,7 @@ class Layer:
             for chunk in self._chunks(number, rows):
                 chunk.stat()  # Zarr reads an absent chunk as zeros.
             top, bottom, _ = rows.indices(self.array.shape[1])
-            values = self._room(bottom - top)
+            values = self._buffer(bottom - top)
             for stored, own in self._passes(rows):
                 target = NDBuffer.from_numpy_array(values[None, own])
                 self.array.get_basic_selection((slice(number, number + 1), stored), out=target)
@@ -168,8 +183,8 @@ class Layer:
         if (frame.shape, frame.dtype) != expected or shared or not 0 <= number < len(self):
             raise ValueError(f"frame {number}, {frame.shape} {frame.dtype}, does not fit the layer")
         values = frame = np.ascontiguousarray(frame)
-        if not (room := self._room(len(frame))).flags.c_contiguous:
-            cv2.split(frame.view(f"i{frame.itemsize}"), _planes(values := room))
+        if not (buffer := self._buffer(len(frame))).flags.c_contiguous:
+            cv2.split(frame.view(f"i{frame.itemsize}"), _planes(values := buffer))
         with naming(self.store):
             for stored, own in self._passes(rows):
                 self.array[number : number + 1, stored] = values[None, own]
@@ -178,13 +193,13 @@ class Layer:
     def fill(self, frames: Iterable[np.ndarray]) -> list[str]:
         """Write frames whose count is known only at their end, and return their hashes."""
 
-        def with_room() -> Iterator[tuple[int, np.ndarray]]:
+        def growing() -> Iterator[tuple[int, np.ndarray]]:
             for number, frame in enumerate(frames):
                 if number == len(self):
                     self.array.resize((2 * number, *self.array.shape[1:]))
                 yield number, frame
 
-        hashes = list(in_parallel(lambda numbered: self.write(*numbered), with_room()))
+        hashes = list(in_parallel(lambda numbered: self.write(*numbered), growing()))
         self.array.resize((len(hashes), *self.array.shape[1:]))
         index(self.store)
         return hashes

@@ -30,6 +30,9 @@ from oldfilm.store.lease import Lease
 
 R = TypeVar("R", bound=BaseModel)
 
+STATES = ".reels"
+"""The folder, within the work folder, that holds each reel's state."""
+
 
 def read_record(path: Location, kind: type[R]) -> R:
     try:
@@ -68,7 +71,15 @@ class Reel:
         return self.folder / "report.html"
 
     @property
-    def parcels(self) -> Location:
+    def state_file(self) -> Location:
+        return self.folder.parent / STATES / f"{self.name}.json"
+
+    @property
+    def is_registered(self) -> bool:
+        return self._path(Manifest).exists()
+
+    @property
+    def assets(self) -> Location:
         """The files that the recipe names, for workers on other machines."""
         return self.folder / "parcels"
 
@@ -126,13 +137,20 @@ class Reel:
         shots, threads = self.receipted(layer), 0 if isinstance(self.folder, Path) else REQUESTS
         return list(in_parallel(lambda shot: self.need(Receipt, layer, shot), shots, threads))
 
-    def hashes(self, layer: str) -> dict[int, str]:
-        """The hash of each frame that a receipt vouches for."""
-        pairs = (zip(r.shot.frames, r.hashes, strict=True) for r in self.receipts(layer))
-        return {number: value for pair in pairs for number, value in pair}
+    def hashes(self, layer: str, of_traces: bool = False) -> dict[int, str]:
+        """The hash of each frame, or of each frame's trace, that a receipt vouches for."""
+        return {
+            number: value
+            for r in self.receipts(layer)
+            for number, value in enumerate(r.trace_hashes if of_traces else r.hashes, r.shot.start)
+        }
+
+    def transforms(self, layer: str) -> dict[int, tuple[float, ...]]:
+        """The affine map of each frame that a layer moved."""
+        return {n: terms for r in self.receipts(layer) for n, terms in r.transforms.items()}
 
     def pixels(self, layer: str) -> str:
-        """One hash of all of those."""
+        """One hash of all of a layer's frame hashes."""
         return digest(list(self.hashes(layer).values()))
 
     @property

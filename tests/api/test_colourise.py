@@ -101,7 +101,7 @@ def test_a_grey_reel_is_archived_in_colour_and_a_named_key_redoes_one_shot(tmp_p
     assert media.open_scan(master).info.picture.bit_depth == 10
     assert psnr(read(master)[:6] / 1023, truth) > 30 and (read(master)[6:] == read(scan)[6:]).all()
     record = json.loads((package / "data" / "provenance.json").read_text())
-    assert "interpretation" in record["interpretation"] and list(record["files"]) == [str(key)]
+    assert "interpretation" in record["interpretation"] and str(key) not in str(record)
     assert [p.read_bytes() for p in (package / "data" / "keys").iterdir()] == [key.read_bytes()]
     store = xarray.open_zarr(tmp_path / "work" / "scan" / "reel.zarr")
     assert (store.scan.shape[-1], store.colourised.shape[-1]) == (1, 3)

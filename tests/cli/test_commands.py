@@ -93,7 +93,8 @@ def test_unknown_reels_and_packages_exit_1(oldfilm):
 def test_direct_commands_load_no_prefect(scan, tmp_path):
     script = (
         "import sys; from oldfilm.cli import main\n"
-        "assert 'numpy' not in sys.modules\n"
+        "from oldfilm.cli.parser import make_parser; make_parser()\n"
+        "assert not {'cv2', 'pydantic', 'scipy', 'torch'} & set(sys.modules)\n"
         "assert main(['restore', *sys.argv[1:]]) == main(['status']) == 0\n"
         "assert not {'prefect', 'distributed'} & set(sys.modules)"
     )

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 import oldfilm
-from oldfilm.api import restore
 from oldfilm.compute import devices
+from oldfilm.compute import threads as executor
 from oldfilm.compute.devices import WorkerSlot
 from reels import read
 
@@ -23,7 +23,7 @@ def test_the_last_jobs_take_the_cores_that_fall_idle(monkeypatch):
 
 
 def test_pixels_do_not_depend_on_the_cores(scan, tmp_path, monkeypatch):
-    monkeypatch.setattr(restore, "worker_slots", lambda _: [WorkerSlot("cpu", 1)])
+    monkeypatch.setattr(executor, "worker_slots", lambda _: [WorkerSlot("cpu", 1)])
     results = []
     for count in 1, 3:
         monkeypatch.setattr(devices, "cores", lambda count=count: count)

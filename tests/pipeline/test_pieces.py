@@ -2,6 +2,7 @@ import pytest
 
 import oldfilm
 from oldfilm.pipeline import jobs
+from oldfilm.reel import plan
 from oldfilm.rtn import SHIPPED_WEIGHTS, weights
 from reels import drive, make_scan, order, psnr, read, shot, speckled
 
@@ -9,7 +10,7 @@ from reels import drive, make_scan, order, psnr, read, shot, speckled
 def test_a_long_shot_is_split_and_only_a_failed_piece_is_redone(tmp_path, monkeypatch):
     scan = make_scan(tmp_path / "scan.mkv", speckled(shot(0, 20)))
     whole = read(oldfilm.restore(scan, tmp_path / "whole.mkv"))
-    monkeypatch.setattr(jobs, "_LONGEST_PIECE", 7)
+    monkeypatch.setattr(plan, "_LONGEST_PIECE", 7)
     run = jobs.Job.run
 
     def faulty(job, *rest):

@@ -17,7 +17,9 @@ from oldfilm.codebook import Codebook, Unfader, cube_training
 from oldfilm.media.envi import cube_scan
 from oldfilm.media.envi.cube import open_cube
 from oldfilm.pipeline.intake.register import registered
+from oldfilm.pipeline.pending import open_tile_jobs
 from oldfilm.reel import tiles
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.scan import CubeInfo, ScanInfo
 from oldfilm.training.fading import fade
 from reels import BANDS, RGB10, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
@@ -50,7 +52,7 @@ def made(tmp_path_factory):
 @pytest.fixture
 def cubes(tmp_path, monkeypatch):
     """A folder of two faded cubes, each of five tiles."""
-    monkeypatch.setattr(tiles, "_STRIP_BYTES", 8 * SIZE[1] * len(BANDS) * 4)
+    monkeypatch.setattr(tiles, "STRIP_BYTES", 8 * SIZE[1] * len(BANDS) * 4)
     monkeypatch.setattr(tiles, "_STRIPS", 3)
     for number, frame in enumerate(scene(0, 2), 9):
         save_cube(tmp_path / "roll" / f"f{number}.hdr", as_cube(fade(frame)))
@@ -204,7 +206,9 @@ def test_a_failed_tile_holds_the_reel_and_alone_is_redone(made, cubes, tmp_path)
         drive(asked)
     assert not (tmp_path / "archive" / "roll").exists()
     with registered(asked) as reel:
-        assert [str(job.tile) for job in tiles.open_tile_jobs(reel)] == ["cube 1, rows 24-47"]
+        assert [str(job.tile) for job in open_tile_jobs(ReelPlan.of(reel))] == [
+            "cube 1, rows 24-47"
+        ]
     assert oldfilm.verify(drive(asked)[0]) == []
 
 

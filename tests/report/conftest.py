@@ -67,7 +67,6 @@ def simulate(reel, shots, frames, recipe):
     reel.put(Cuts(fingerprint="", starts=tuple(starts.tolist())))
     reel.drop(Receipt, SCAN, *reel.receipted(SCAN))
     whole = Shot(start=0, stop=frames)
-    reel.put(Receipt(shot=whole, fingerprint="", hashes=()), SCAN, whole)
     dirt = np.uint8(255 * (rng.random(picture.shape[:2]) < 2e-4))
     for turn, kind in enumerate(STAGES):
         made = native(np.roll(first / np.float32(picture.peak), turn, -1), picture)
@@ -80,6 +79,7 @@ def simulate(reel, shots, frames, recipe):
     text = table.to_csv(index=False, float_format="%.6g")
     for layer in (SCAN, *(kind.layer for kind in STAGES)):
         write_whole(reel.table(layer), text)
+        reel.put(Receipt(shot=whole, fingerprint="", hashes=()), layer, whole)
         reel.put(Verdict(layer=layer, pixels="", checks={"missing": True}, findings=()), layer)
 
 

@@ -12,11 +12,13 @@ import pytest
 from oldfilm import ReelHeld
 from oldfilm.cli import main
 from oldfilm.codebook import cube_training
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.report import build
 from oldfilm.report import page as layout
 from oldfilm.report.build import write_report
 from oldfilm.schemas.manifest import Finding, Manifest, Verdict
-from oldfilm.schemas.provenance import INTERPRETATION, NOTICE
+from oldfilm.schemas.provenance import NOTICE
+from oldfilm.stages import Colourise
 from oldfilm.stages.protocol import Change
 from oldfilm.stages.restore import Restore
 from oldfilm.training.fading import fade
@@ -109,7 +111,7 @@ def test_a_lost_layer_and_a_reason_that_looks_like_markup(simulated, tmp_path, v
     reel.put(failed, "restored")
     shutil.rmtree(reel.store / "restored")
     reel.table("restored").unlink()
-    write_report(reel, tmp_path / "page.html")
+    write_report(ReelPlan.of(reel), tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
     assert MARKUP in page.inner_text("header") and MARKUP in page.inner_text("#shot-problems")
     assert page.inner_text("#frame-title") == "Frame 21" and "restored" in page.inner_text("#lost")
@@ -140,9 +142,9 @@ def test_colourising_names_its_keys_and_the_grey_shots(simulated, tmp_path, visi
     keys = [tmp_path / "<i>sky.png", tmp_path / "gone.png"]
     cv2.imwrite(str(keys[0]), np.full((30, 40, 3), 90, np.uint8))
     reel, _ = simulated(7, 7, key_frames=keys, shots=[{"start": 3, "stop": 5, "key_frames": "off"}])
-    write_report(reel, tmp_path / "page.html")
+    write_report(ReelPlan.of(reel), tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
-    assert INTERPRETATION in page.inner_text("header")
+    assert Colourise.notice in page.inner_text("header")
     assert page.locator("#unfitted a").all_inner_texts() == ["0", "6"]
     assert page.locator("#keyless a").all_inner_texts() == ["3", "4"]
     assert "<i>sky.png" in page.inner_text("#keys") and page.locator("#keys img").count() == 1
@@ -159,7 +161,7 @@ def test_a_log_scan_is_shown_through_a_viewing_curve(simulated, tmp_path, cards)
         picture = replace(manifest.info.picture, transfer=transfer)
         info = manifest.info.model_copy(update={"picture": picture})
         reel.put(manifest.model_copy(update={"info": info}))
-        write_report(reel, tmp_path / "page.html")
+        write_report(ReelPlan.of(reel), tmp_path / "page.html")
         url = cards(tmp_path / "page.html")[0]["views"][0]["pictures"][0]
         jpeg = np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8)
         contrasts.append(cv2.imdecode(jpeg, 0).std())
@@ -173,7 +175,7 @@ def test_size_and_reading_are_bounded(shots, shown, simulated, tmp_path, monkeyp
     monkeypatch.setattr(build, "MOST_SHOTS", 120)
     monkeypatch.setattr(build, "_LEADING", 1)
     reel, reads = simulated(shots, 9000)
-    write_report(reel, report := tmp_path / "page.html")
+    write_report(ReelPlan.of(reel), report := tmp_path / "page.html")
     assert report.stat().st_size <= layout.MOST_BYTES
     assert sum(len(card["views"][0]["pictures"]) >= 2 for card in cards(report)) == shown
     assert len(set(reads)) == shown and len(reads) <= 5 * shown

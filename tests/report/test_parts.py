@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
-from oldfilm.report.commands import commands
+from oldfilm.reel.actions import shot_commands
+from oldfilm.reel.timeline import Timeline
 from oldfilm.report.pictures import jpegs, marks
 from oldfilm.report.text import when
 from oldfilm.schemas.scan import Gap, ScanInfo
+from oldfilm.stages import Restore
 from reels import RGB10
 
 
@@ -19,13 +21,13 @@ def decoded(url):
 
 @pytest.mark.parametrize("name", ["reel", "it's $(a) `b`; c", "Ünï\nc"])
 def test_a_name_is_one_word_of_a_command(name):
-    redo, off = (shlex.split(c["line"]) for c in commands(name, [3], "/a b", repaired=True)[:2])
+    redo, off = (shlex.split(c["line"]) for c in shot_commands(name, [3], "/a b", [Restore]))
     assert redo == ["oldfilm", "rerun", name, "--shots", "3", "--work", "/a b"]
     assert off == [*redo[:5], "--mode", "off", *redo[5:]]
 
 
 def test_a_name_with_a_dash_is_no_option():
-    assert commands("-rf", [3, 7], None)[0]["line"] == "oldfilm rerun --shots 3,7 -- -rf"
+    assert shot_commands("-rf", [3, 7], None, [])[0]["line"] == "oldfilm rerun --shots 3,7 -- -rf"
 
 
 @pytest.mark.parametrize("side", [64, 203, 1280])
@@ -49,5 +51,5 @@ def test_timecode_runs_on_through_a_gap():
     coded = plain.model_copy(
         update={"timecode": "10:00:00:00", "gaps": (Gap(first=5, last=6, at=5),)}
     )
-    assert [when(coded, n) for n in (4, 5)] == ["10:00:00:04", "10:00:00:07"]
-    assert when(plain, 1452) == "0:01:00.5"
+    assert [when(Timeline((), coded), n) for n in (4, 5)] == ["10:00:00:04", "10:00:00:07"]
+    assert when(Timeline((), plain), 1452) == "0:01:00.5"

@@ -7,6 +7,7 @@ from oldfilm import OldfilmError, Recipe
 from oldfilm.schemas.forms import QualityCheck, RecipeForm, as_form, filled_in
 from oldfilm.schemas.night import read_deadline
 from oldfilm.schemas.recipe import Limits
+from oldfilm.stages import SETTINGS
 
 
 def submitted(fields):
@@ -29,7 +30,7 @@ def test_every_setting_passes_through_the_form(tmp_path):
         cubes={"crop": (0, 0, 4, 4), "white": file},
         shots=[{"start": 0, "stop": 2, "mode": "off", "key_frames": "off"}],
     )
-    assert recipe.model_fields_set == set(Recipe.model_fields)
+    assert recipe.model_fields_set >= set(Recipe.model_fields) - set(SETTINGS)
     assert submitted(as_form(recipe)) == recipe
     assert set(get_args(QualityCheck)) == set(Limits.model_fields)
 

@@ -49,8 +49,8 @@ def test_the_documented_recipes_are_valid(tmp_path):
     root = Path(__file__).parents[2]
     manual = (root / "docs" / "recipes.md").read_text(encoding="utf-8")
     (tmp_path / "r.yaml").write_text(manual.split("```yaml")[1].split("```")[0])
-    books = read_recipe(tmp_path / "r.yaml").codebooks
-    assert books == [tmp_path / "pink.codebook", tmp_path / "night.codebook"]
+    books = read_recipe(tmp_path / "r.yaml").files
+    assert list(books) == [tmp_path / "pink.codebook", tmp_path / "night.codebook"]
     assert read_recipe(root / "deployments" / "recipes" / "silent.yaml").at(3)["mode"] == "off"
     assert all(read_recipe(file) != Recipe() for file in root.glob("deployments/recipes/*"))
 

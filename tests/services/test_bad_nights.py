@@ -6,13 +6,11 @@ import subprocess
 import pytest
 
 import oldfilm
-from oldfilm.api.restore import process_here
 from oldfilm.pipeline.intake.register import registered
-from oldfilm.reel.plan import open_jobs, steps
 from oldfilm.store.files import discard, names_in, sizes_under
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
-from reels import delivered, order, prepare
+from reels import delivered, order, run_until
 from servers import can_mount, family, finish, have_ended, start, succeed, wait_for
 
 # The command, which stops itself at the nth call of a function, so that a test can strike there.
@@ -157,8 +155,7 @@ def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
 
 def test_a_corrupt_chunk_and_a_missing_one(folder, server, scan, unbroken, tmp_path):
     with registered(order(scan, folder)) as reel:
-        prepare(reel)
-        process_here(open_jobs(reel, *steps(reel)))
+        run_until(reel, "check restored")
     first, _, last = receipts(folder)
     discard(reel.store / "scan" / "c.3.0.0.0")
     chunk = reel.store / "restored" / "c.11.0.0.0"

@@ -75,7 +75,9 @@ def test_a_hot_folder_its_recipes_a_waiver_and_retention(bucket, tmp_path, monke
     assert "--waive sound_overrun" in (bucket / "work/film--reel/report.html").read_text("utf-8")
     with monkeypatch.context() as patch:
         patch.setattr(S3Cache, "fetch", lambda _, paths: [pytest.fail(str(p)) for p in paths])
-        drive(Rerun("film--reel", bucket / "work", waive=["sound_overrun"], reason="exit").order())
+        drive(
+            Rerun("film--reel", bucket / "work", waive=["sound_overrun"], reason="exit").request()
+        )
         assert [o.earlier for o in inbox.survey().outcomes] == [False, True]
     assert retire(inbox.reel("film--reel"), 0)
     assert all(name.endswith(".json") for name in sizes_under(bucket / "work"))

@@ -120,7 +120,7 @@ def test_a_reel_from_the_form_a_failed_shot_and_its_rerun(
     assert run["state_type"] == "COMPLETED" and shots_in(server, run) == {"1": "COMPLETED"}
     package = server.folder / "archive" / name / "v1"
     assert (delivered(package, tmp_path) == unbroken).all()
-    assert provenance(package).recipe.fps == 16  # The second form, untouched, changed nothing.
+    assert provenance(package).recipe["fps"] == "16"  # The second form, untouched, changed nothing.
 
 
 @pytest.mark.parametrize("place", ["scans/reel.mkv", "s3://key:secret@film/reel.mkv"])

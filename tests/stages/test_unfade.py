@@ -7,9 +7,9 @@ import pytest
 
 from codebook.films import error, fits, photo, photo_book, rgb_book, scene
 from oldfilm.codebook import Codebook, Unfader
+from oldfilm.codebook import shot as unfading
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.lazy import LazyFrames
-from oldfilm.stages import unfade
 from oldfilm.stages.unfade import Unfade
 from oldfilm.training.fading import Fading, fade
 
@@ -35,7 +35,7 @@ def test_unfaded_film_gets_no_change(stage):
 
 
 def test_a_passing_figure_does_not_make_the_background_flicker(stage, monkeypatch):
-    monkeypatch.setattr(unfade, "_SPAN", 12)
+    monkeypatch.setattr(unfading, "_SPAN", 12)
     shot = np.repeat(photo("rocket")[None], 24, 0)
     for n, frame in enumerate(shot):
         frame[100:, 8 * n :][:, :50] = 0.8, 0.2, 0.3
@@ -66,7 +66,7 @@ def leader_title_and_flash():
 
 
 def test_digital_leader_titles_and_flashes_stay_and_do_not_sway_the_picture(stage, monkeypatch):
-    monkeypatch.setattr(unfade, "_SPAN", 4)
+    monkeypatch.setattr(unfading, "_SPAN", 4)
     pure, picture = leader_title_and_flash().repeat(3, 0), fade(photo("rocket"))
     restored = restored_shot(stage, [*pure, picture, picture, pure[-1], picture])
     np.testing.assert_array_equal(restored[:9], pure)

@@ -1,11 +1,10 @@
-"""How much room a reel needs, checked before it starts."""
+"""The disk space that a reel needs, checked before it starts."""
 
 from pathlib import Path
 
 import numpy as np
 
 from oldfilm.schemas.manifest import SCAN, Manifest
-from oldfilm.stages import STAGES, configure
 from oldfilm.store.files import scratch
 from oldfilm.store.reel import Reel
 from oldfilm.store.space import require_space
@@ -15,14 +14,13 @@ _PACKED = 0.6
 
 
 def check_disk_space(reel: Reel, manifest: Manifest, frames: int) -> None:
-    """For the frames still to be written, and the package. S3 is taken to have room."""
+    """Refuse a reel whose unwritten frames and package would not fit. S3 is taken to have space."""
     info, recipe = manifest.info, manifest.recipe
     raw = int(np.prod(info.picture.shape)) * info.picture.dtype.itemsize
     packed = raw if info.picture.floating else _PACKED * raw
     if info.cubes:
         packed += 4 * info.picture.width * info.picture.height * len(info.cubes.wavelengths)
-    settings = [dict(recipe.at(-1)), *(recipe.at(shot.start) for shot in recipe.shots)]
-    layers = [SCAN, *(k.layer for k in STAGES if any(configure(k, each) for each in settings))]
+    layers = {SCAN, *(stage.layer for stage in recipe.stages)}
     stored = sum(len(shot.frames) for layer in layers for shot in reel.receipted(layer))
     draft = manifest.destination if isinstance(manifest.destination, Path) else scratch()
     needs = [(draft, int(frames * (packed + raw * len(recipe.deliverables))))]

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults, sentence
@@ -11,11 +13,11 @@ from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.discovery.listing import Listing, entries, list_reel, one_look, suffix_of
 from oldfilm.media.discovery.numbering import folded
 from oldfilm.pipeline.intake.recipes import recipe_at
-from oldfilm.pipeline.intake.register import already_archived
 from oldfilm.pipeline.intake.request import RunRequest, stated
 from oldfilm.pipeline.intake.source import stamp, supplied_for
+from oldfilm.reel.state import already_archived, record_sighting, state_of
 from oldfilm.schemas.location import Location
-from oldfilm.schemas.manifest import Manifest, Pause, Source
+from oldfilm.schemas.manifest import Manifest, Source
 from oldfilm.schemas.night import Outcome
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store import paths
@@ -96,6 +98,9 @@ class Inbox:
                 self._checked(result, view, path) if isinstance(result, RunRequest) else result
                 for result, path in zip(judged, found.reels.values(), strict=True)
             ]
+        for result, sighting in zip(results, sightings.values(), strict=True):
+            if isinstance(result, Outcome):
+                self.record(result, sighting.scan)
         orders = sorted((each for each in results if isinstance(each, RunRequest)), key=self._turn)
         return InboxScan(orders, [each for each in results if isinstance(each, Outcome)], strays)
 
@@ -167,25 +172,33 @@ class Inbox:
             beside=beside,
         )
 
-    def _checked(self, order: RunRequest, view: View, path: Path) -> RunRequest | Outcome:
+    def _checked(self, request: RunRequest, view: View, path: Path) -> RunRequest | Outcome:
         """The checksums themselves are verified as the reel is admitted."""
         if not self.require_checksums:
-            return order
+            return request
         try:
             listing = list_reel(path, allow_gaps=True)
             supplied = supplied_for(listing, view)
         except ScanError:
-            return order  # Admitting it will fail, and say why.
+            return request  # Admitting it will fail, and say why.
         if unlisted := [file for file in listing.files if file not in supplied]:
             detail = f"No checksum list names {unlisted[0].name}."
-            return Outcome(reel=order.name or "", state="waiting", detail=detail)
-        return order
+            return Outcome(reel=request.name or "", state="waiting", detail=detail)
+        return request
 
-    def _turn(self, order: RunRequest) -> int:
+    def _turn(self, request: RunRequest) -> int:
         """What a deadline stopped goes first. What broke off, and may do so again, goes last."""
-        reel = self.reel(order.name or "")
-        pause = reel.get(Pause)
-        return 0 if pause and pause.state == "waiting" else 2 if reel.get(Manifest) else 1
+        reel = self.reel(request.name or "")
+        state = state_of(reel)
+        return 1 if not reel.is_registered else 0 if state and state.state == "waiting" else 2
+
+    def record(self, outcome: Outcome, scan: Location) -> None:
+        """Have `status` know of a reel that gets no run tonight."""
+        state: Any = "refused" if outcome.state == "failed" else outcome.state
+        reason = "" if state == "archived" else outcome.detail
+        with suppress(OldfilmError, OSError):  # The night's summary still has it.
+            archive = paths.resolve_location(self.archive)
+            record_sighting(self.reel(outcome.reel), state, reason, scan, archive)
 
 
 def _files(listing: Listing | ScanError, path: Path) -> Iterator[Path]:

@@ -2,18 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from oldfilm import media
-from oldfilm.codebook import Codebook, Unfader
 from oldfilm.errors import OldfilmError
-from oldfilm.imaging.chroma import read_key
-from oldfilm.imaging.picture import Picture
 from oldfilm.media.discovery.listing import Listing, suffix_of
 from oldfilm.media.envi.cube import find_cubes
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.media.frames.sequence import FORMATS
-from oldfilm.rtn.hub import model_folder
+from oldfilm.reel.tiles import unfaded_bands
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 
@@ -24,11 +19,6 @@ def open_any(path: Path, recipe: Recipe, *, alone: bool = False) -> AnyScan:
     if find_cubes(path):
         return CubeScan(path, recipe.cubes)
     return media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps)
-
-
-def encoding(picture: Picture) -> str:
-    """What a codebook needs to know of RGB values."""
-    return "log" if picture.transfer in ("printing-density", "logarithmic") else "srgb"
 
 
 def open_for(source: Path, target: Path) -> media.Scan:
@@ -62,18 +52,15 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
                 f"The recipe's picture reaches outside the {info.picture.width}x"
                 f"{info.picture.height} frames of {scan}: give left, top, width and height."
             )
-    if info.cubes and (recipe.all_keys or recipe.deliverables):
-        raise OldfilmError(f"{scan} is cubes: leave out the key frames and the deliverables.")
+    unfit = [stage.switch().name for stage in recipe.stages if stage.adds_colour]
+    if info.cubes and (unfit or recipe.deliverables):
+        raise OldfilmError(f"{scan} is cubes: leave out `{[*unfit, 'deliverables'][0]}`.")
     _check_deliverables(recipe, scan, info)
-    _check_codebooks(recipe, scan, info)
-    for key in recipe.all_keys:
-        read_key(key)
-    if recipe.all_keys:
-        model_folder(recipe.matcher)
-    if recipe.weights:
-        from oldfilm.rtn import weights  # Deferred: it loads torch.
-
-        weights.load(recipe.weights)
+    stages = [stage for stage in recipe.stages if stage.treats_cubes or not info.cubes]
+    for stage in stages:
+        stage.preflight(scan, info.picture, info.cubes.wavelengths if info.cubes else ())
+    if info.cubes and stages:
+        unfaded_bands(recipe)
 
 
 def _check_deliverables(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
@@ -83,25 +70,3 @@ def _check_deliverables(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
             raise OldfilmError(
                 f"{name.upper()} cannot hold {loss} of {scan}: take it out of the deliverables."
             )
-
-
-def _check_codebooks(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
-    wavelengths = np.array(info.cubes.wavelengths) if info.cubes else None
-    bands = set()
-    for path in recipe.codebooks:
-        book = Codebook.load(path)
-        try:
-            Unfader(book, recipe.method, wavelengths)
-            if info.picture.model == "grey":
-                raise OldfilmError("The frames are grey: leave the codebook out.")
-            if not info.cubes and book.encoding != encoding(info.picture):
-                raise OldfilmError(
-                    f"The frames are {encoding(info.picture)} and the codebook is for "
-                    f"{book.encoding}: build one from frames that were scanned like these."
-                )
-            bands.add(() if book.wavelengths is None else tuple(book.wavelengths))
-            if len(bands) > 1:
-                raise OldfilmError("Its wavelengths are not the other codebooks': rebuild it.")
-        except OldfilmError as error:
-            cause = str(error)[0].lower() + str(error)[1:]
-            raise OldfilmError(f"{path} cannot unfade {scan}, because {cause}") from error

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from oldfilm.errors import OldfilmError
 from oldfilm.schemas.location import S3, location
-from oldfilm.schemas.recipe import Recipe, read_recipe
+from oldfilm.schemas.recipe import Recipe, files_named
+from oldfilm.schemas.recipe_file import read_recipe
 from oldfilm.store.files import copy, scratch
 from oldfilm.store.paths import Place, resolve_location
 
@@ -27,8 +28,7 @@ def recipe_at(place: Place) -> Recipe:
 
     try:
         fetch(here := root / file.path)
-        recipe = read_recipe(here)
-        for named in (*recipe.codebooks, *recipe.files):
+        for named in map(Path, files_named(read_recipe(here))):
             if named.is_relative_to(root):
                 fetch(named)
         return read_recipe(here)  # A folder of key frames can now be listed.

@@ -1,14 +1,16 @@
-"""Taking a reel in: its name, its lease, its recipe, and whether it is already archived."""
+"""Taking a reel in: its name, its lease, its recipe and its state."""
 
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from oldfilm.errors import OldfilmError, ScanError
+from oldfilm.errors import Busy, OldfilmError, S3Fault, ScanError
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.disk_space import check_disk_space
-from oldfilm.pipeline.intake.preflight import check_recipe, extent
-from oldfilm.pipeline.intake.request import Memory, RunRequest
+from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture
+from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.intake.source import (
     Listed,
     checksum,
@@ -19,37 +21,53 @@ from oldfilm.pipeline.intake.source import (
     stamp,
     viewing_scan,
 )
+from oldfilm.reel.state import (
+    already_archived,
+    package_holding,
+    pending_hold,
+    record_sighting,
+    record_state,
+    remembered,
+    state_of,
+)
 from oldfilm.schemas.location import Location
-from oldfilm.schemas.manifest import SCAN, Delivery, Manifest, Pause, Source, digest
-from oldfilm.schemas.provenance import Provenance
+from oldfilm.schemas.manifest import SCAN, Manifest, Source
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store import paths
-from oldfilm.store.bag import is_complete
+from oldfilm.store.durable import write_whole
 from oldfilm.store.files import names_in
 from oldfilm.store.lease import take_lease
 from oldfilm.store.reel import Reel
 from oldfilm.store.s3_cache import S3Cache, View, drop_downloads
-from oldfilm.store.versions import ArchiveVersions, provenance
+from oldfilm.store.versions import ArchiveVersions
+
+_MARKER = ".oldfilm-reel"
+_LEASE_FILES = re.compile(r"lease\.(lock|token|[0-9]+)|\.[0-9a-f]{32}\.part")
 
 
 @contextmanager
-def registered(order: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
-    """Check an order, and hold its reel's lease with the manifest brought up to date.
+def registered(request: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
+    """Check a request, and hold its reel's lease with the manifest and state brought up to date.
 
     `ahead` says that the reel's flow will follow, and can use what was downloaded of the scan.
     """
-    place = paths.resolve_location(order.scan)
+    place = paths.resolve_location(request.scan)
     # Whether gaps are allowed may be something that the reel remembers, which needs its name.
-    lenient = Recipe(cubes=order.recipe.cubes, allow_gaps=True)
+    lenient = Recipe(cubes=request.recipe.cubes, allow_gaps=True)
     with ExitStack() as stack:
         try:
-            with viewing_scan(place) as view:
-                scan = list_in(view, lenient)
-                folder = _check_places(order, scan, view)
-                info, frames = _facts(Reel(folder), scan, view, lenient)
-                reel = Reel(folder, stack.enter_context(take_lease(folder)))
-                _remember(reel, order, scan, view, info, frames)
+            with ExitStack() as looking:
+                with _refusal_recorded(request, request.name):
+                    view = looking.enter_context(viewing_scan(place))
+                    scan = list_in(view, lenient)
+                folder = _check_places(request, scan, view)
+                with _refusal_recorded(request, folder.name), ExitStack() as leasing:
+                    info, frames = _facts(Reel(folder), scan, view, lenient)
+                    _claim(folder)
+                    reel = Reel(folder, leasing.enter_context(take_lease(folder)))
+                    _remember(reel, request, scan, view, info, frames)
+                    stack.enter_context(leasing.pop_all())
         except ScanError:
             drop_downloads(place)
             raise
@@ -60,26 +78,59 @@ def registered(order: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
                 drop_downloads(place)
 
 
-def _check_places(order: RunRequest, scan: Listed, view: View) -> Location:
+@contextmanager
+def _refusal_recorded(request: RunRequest, name: str | None) -> Iterator[None]:
+    """Have `status` list a scan that is refused. A path that leads nowhere is no reel."""
+    try:
+        yield
+    except (Busy, S3Fault):
+        raise
+    except OldfilmError as error:
+        with suppress(OldfilmError, OSError):
+            scan, work = paths.resolve_location(request.scan), paths.work_folder(request.work)
+            whole = scan.parent if is_picture(Path(scan.name)) else scan
+            paths.check_apart(work, whole)
+            name = paths.reel_name(name or (whole.stem if whole.is_file() else whole.name))
+            if scan.exists():
+                places = scan, paths.resolve_location(request.archive)
+                record_sighting(Reel(paths.inside(work, name)), "refused", str(error), *places)
+        raise
+
+
+def _check_places(request: RunRequest, scan: Listed, view: View) -> Location:
     """Returns the reel's work folder."""
-    name = paths.reel_name(scan.name if order.name is None else order.name)
-    folder = paths.inside(paths.work_folder(order.work), name)
-    archived_versions = paths.inside(paths.resolve_location(order.archive), name)
-    for written in (folder, archived_versions):
+    name = paths.reel_name(scan.name if request.name is None else request.name)
+    folder = paths.inside(paths.work_folder(request.work), name)
+    versions = paths.inside(paths.resolve_location(request.archive), name)
+    for written in (folder, versions):
         paths.check_apart(written, view.place(extent(scan)))
         paths.check_writable(written)
-    paths.check_apart(archived_versions, folder)
-    paths.check_apart(folder, archived_versions)
-    # A work folder gets cleared, so it must not be one that the user keeps other things in.
-    names = names_in(folder)
-    if names and not any(n.startswith("lease.") or n == "manifest.json" for n in names):
+    paths.check_apart(versions, folder)
+    paths.check_apart(folder, versions)
+    if not _is_ours(folder):
         raise OldfilmError(f"{folder} holds files that are not oldfilm's: give another --work.")
-    for file in (*scan.sidecars, *(scan.headers if isinstance(scan, CubeScan) else ())):
-        paths.check_packable(file)
-        for written in (folder, archived_versions):
-            paths.inside(written, file.name)
-    paths.check_text(scan.files[0])
+    with _refusal_recorded(request, name):
+        for file in (*scan.sidecars, *(scan.headers if isinstance(scan, CubeScan) else ())):
+            paths.check_packable(file)
+            for written in (folder, versions):
+                paths.inside(written, file.name)
+        paths.check_text(scan.files[0])
     return folder
+
+
+def _is_ours(folder: Location) -> bool:
+    """A work folder gets cleared, so it must not be one that the user keeps other things in."""
+    names = names_in(folder)
+    if _MARKER in names or all(map(_LEASE_FILES.fullmatch, names)):
+        return True
+    with suppress(OldfilmError):  # Earlier releases left no marker.
+        return Reel(folder).get(Manifest) is not None
+    return False
+
+
+def _claim(folder: Location) -> None:
+    if not (folder / _MARKER).exists():
+        write_whole(folder / _MARKER, "oldfilm keeps a reel's work here, and may clear it.\n")
 
 
 def _facts(reel: Reel, scan: Listed, view: View, recipe: Recipe) -> tuple[ScanInfo, int]:
@@ -92,34 +143,36 @@ def _facts(reel: Reel, scan: Listed, view: View, recipe: Recipe) -> tuple[ScanIn
 
 
 def _remember(
-    reel: Reel, order: RunRequest, scan: Listed, view: View, info: ScanInfo, frames: int
+    reel: Reel, request: RunRequest, scan: Listed, view: View, info: ScanInfo, frames: int
 ) -> None:
-    archived_versions = ArchiveVersions(paths.resolve_location(order.archive) / reel.name)
-    known, archived = reel.get(Source), archived_versions.last_record()
-    memory = reel.get(Manifest) or archived
-    recipe = order.recipe_for(memory, archived=archived is not None)
+    place, destination = map(paths.resolve_location, (request.scan, request.archive))
+    known, stored = reel.get(Source), reel.get(Manifest)
+    archived = ArchiveVersions(destination / reel.name).last_record()
+    memory = remembered(reel, place, destination)
+    recipe = request.recipe_for(memory, archived=archived is not None)
     if info.gaps:
         list_in(view, recipe)
     source = identify(scan, view, known)
+    manifest = _manifest(request, scan, info, recipe, memory)
+    if request.supersede and archived:
+        manifest = manifest.model_copy(update={"supersedes": archived.source.identity})
     # A name is in use once its scan has been ingested whole, or archived. The rest of a
     # stalled copy, or a late or corrected sidecar, does not make it another scan.
-    clash = (known and reel.length and not source.completes(known, archived=False)) or (
-        archived and not source.completes(archived.source, archived=True)
-    )
-    if clash and not order.supersede:
-        raise OldfilmError(
-            f"{scan.path} and its sidecars are not those that the reel {reel.name} was made from: "
-            "give `oldfilm run` another --name for it, or --supersede to make it the next version."
-        )
-    manifest = _manifest(order, scan, info, recipe, memory)
-    latest, delivery = archived_versions.latest(), reel.get(Delivery)
-    if order.beside is not None and memory:
+    in_use = known and reel.length and not source.completes(known, archived=False)
+    if (in_use and not request.supersede) or (
+        archived and not manifest.may_follow(source, archived.source)
+    ):
+        raise name_clash(scan.path, reel)
+    if request.beside is not None and memory:
         # Nobody asked for this run, so weights or a codebook that were replaced do not count.
-        unmoved = manifest.model_copy(update={"codebooks": memory.codebooks, "files": memory.files})
-        manifest = unmoved if _holds(latest, source, unmoved, delivery) else manifest
-    # Checked before it is remembered, so that a mistyped codebook does not stick.
-    is_done = not order.redo and _holds(latest, source, manifest, delivery)
-    if not is_done:
+        unchanged = manifest.model_copy(update={"files": memory.files})
+        manifest = unchanged if package_holding(reel, source, unchanged) else manifest
+
+    before = state_of(reel) if stored else None
+    redo = (*(before.redo if before else ()), *request.redo)
+    redoing = bool(redo or (before and before.redoing))
+    is_done = not redoing and package_holding(reel, source, manifest)
+    if not is_done:  # Checked before it is remembered, so that a mistyped codebook does not stick.
         check_recipe(recipe, scan.path, manifest.info)
     fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
     in_store = known is not None and known.identity == source.identity
@@ -127,12 +180,30 @@ def _remember(
         reel.forget_scan()
     if not is_done:
         check_disk_space(reel, manifest, frames)
+
+    # The state goes first, so that a kill can leave no hold on a reel that has since changed.
+    places: dict[str, Any] = {"scan": place, "destination": destination}
+    if is_done:
+        record_state(reel, "archived", **places)
+    elif before and in_store and manifest == stored and not request.redo and before.needs_person:
+        record_state(reel, **dict(before) | {"refusal": ""})
+    else:
+        record_state(
+            reel, "waiting", "Its run has not begun.", redo=redo, redoing=redoing, **places
+        )
     reel.put(manifest)
     reel.put(source)
 
 
+def name_clash(scan: Location, reel: Reel) -> ScanError:
+    return ScanError(
+        f"{scan} and its sidecars are not those that the reel {reel.name} was made from: "
+        "give `oldfilm run` another --name for it, or --supersede to make it the next version."
+    )
+
+
 def _manifest(
-    order: RunRequest, scan: Listed, info: ScanInfo, recipe: Recipe, memory: Memory | None
+    request: RunRequest, scan: Listed, info: ScanInfo, recipe: Recipe, memory: Manifest | None
 ) -> Manifest:
     calibration = {}
     if isinstance(scan, CubeScan):
@@ -145,57 +216,18 @@ def _manifest(
         raise OldfilmError(
             f"{scan.path} states no frame rate: give one, as in --fps 18, or `fps: 18` in a recipe."
         )
+    # An archived reel stays archived when a file that it was made with has since moved away.
+    known = memory.files if memory else {}
+    files = {str(path): known[str(path)] for path in recipe.files if str(path) in known}
+    for path in filter(Path.is_file, recipe.files):
+        paths.check_packable(path)
+        files[str(path)] = checksum(path).sha256
     return Manifest(
-        scan=paths.resolve_location(order.scan),
-        destination=paths.resolve_location(order.archive),
+        scan=paths.resolve_location(request.scan),
+        destination=paths.resolve_location(request.archive),
         recipe=recipe,
         info=info,
-        codebooks=_hashes(recipe.codebooks, memory.codebooks if memory else {}),
-        files=_hashes(recipe.files, memory.files if memory else {}),
+        files=files,
         calibration=calibration,
-        **order.decisions(memory),
+        **request.decisions(memory),
     )
-
-
-def _hashes(paths: list[Path], known: dict[str, str]) -> dict[str, str]:
-    """An archived reel stays archived when a file that it was made with has since moved away."""
-    moved = {str(path): known[str(path)] for path in paths if str(path) in known}
-    return moved | {str(path): checksum(path).sha256 for path in paths if path.is_file()}
-
-
-def asked_of(reel: Reel) -> str:
-    """A hash of the scan, and of all that has been decided about it."""
-    return digest(reel.need(Source).identity, reel.need(Manifest).model_dump(mode="json"))
-
-
-def pending_hold(reel: Reel) -> Pause | None:
-    """Why the reel needs a person, if it does and nothing has changed since."""
-    pause = reel.get(Pause)
-    return pause if pause and pause.asked == asked_of(reel) else None
-
-
-def versions_of(reel: Reel) -> ArchiveVersions:
-    return ArchiveVersions(reel.need(Manifest).destination / reel.name)
-
-
-def already_archived(reel: Reel) -> Location | None:
-    """The latest package, if it is whole and was made from this scan by this recipe.
-
-    Weights and stage versions are left out on purpose: an upgrade reprocesses nothing unasked.
-    """
-    package, source = versions_of(reel).latest(), reel.get(Source)
-    held = source and _holds(package, source, reel.need(Manifest), reel.get(Delivery))
-    return package if held else None
-
-
-def _holds(
-    package: Location | None, source: Source, manifest: Manifest, delivery: Delivery | None
-) -> bool:
-    if package is None or (record := provenance(package)) is None:
-        return False
-    origins: list[Provenance | Delivery] = [record]
-    if delivery and delivery.result == record.result:
-        origins.append(delivery)
-    asked = manifest.recipe, manifest.codebooks, manifest.calibration, manifest.files
-    same_recipe = any((o.recipe, o.codebooks, o.calibration, o.files) == asked for o in origins)
-    return record.source.identity == source.identity and same_recipe and is_complete(package)

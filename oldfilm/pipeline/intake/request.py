@@ -4,12 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oldfilm.schemas.manifest import Approval, Manifest, Shot, Waiver
-from oldfilm.schemas.provenance import Provenance
-from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.recipe import Recipe, files_named, map_files, without_folder
 from oldfilm.store.paths import Place
-
-Memory = Manifest | Provenance
-"""A reel's store remembers. Without the store, its last package does."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +29,15 @@ class RunRequest:
     redo: tuple[Shot, ...] = ()
     """Frames to treat again, finished or not."""
 
-    def recipe_for(self, memory: Memory | None, *, archived: bool) -> Recipe:
+    def recipe_for(self, memory: Manifest | None, *, archived: bool) -> Recipe:
         recipe = memory.recipe if memory else self.default
         before = memory.beside if memory else None
         # A reel that was archived by hand is not changed by a file that lay beside it all along.
         if self.beside is not None and not (archived and before is None):
-            recipe = _revised(recipe, Recipe(**before or {}), self.beside)
+            recipe = _revised(recipe, _as_read(before or {}, self.beside), self.beside)
         return self.recipe.over(recipe).resolved()
 
-    def decisions(self, memory: Memory | None) -> dict[str, Any]:
+    def decisions(self, memory: Manifest | None) -> dict[str, Any]:
         """The manifest's fields besides the recipe."""
         kept = {name: getattr(memory, name) for name in _DECISIONS} if memory else {}
         given = {"beside": stated(self.beside), "review": self.review, "approval": self.approval}
@@ -49,11 +45,17 @@ class RunRequest:
         return kept | {name: value for name, value in given.items() if value is not None} | waivers
 
 
-_DECISIONS = "beside", "review", "waivers", "approval"
+_DECISIONS = "beside", "review", "waivers", "approval", "supersedes"
 
 
 def stated(recipe: Recipe | None) -> dict[str, Any] | None:
     return None if recipe is None else recipe.model_dump(mode="json", exclude_unset=True)
+
+
+def _as_read(before: dict[str, Any], now: Recipe) -> Recipe:
+    """An earlier reading of a recipe file. A package keeps only the names of its files."""
+    whole = {without_folder(file): file for file in files_named(now)}
+    return Recipe(**map_files(before, lambda file: whole.get(file, file)))
 
 
 def _revised(recipe: Recipe, before: Recipe, after: Recipe) -> Recipe:
@@ -65,8 +67,8 @@ def _revised(recipe: Recipe, before: Recipe, after: Recipe) -> Recipe:
     }
     kept = {n: [x for x in getattr(recipe, n) if x not in gone] for n, gone in withdrawn.items()}
     recipe = Recipe.model_validate(edits | kept).over(recipe)
-    for shot in after.shots:
-        recipe = recipe if shot in before.shots else recipe.with_shot(shot)
+    old = set(before.shots)
+    recipe = recipe.with_shots([shot for shot in after.shots if shot not in old])
     return recipe.with_cuts(
         set(after.add_cuts) - set(before.add_cuts), set(after.remove_cuts) - set(before.remove_cuts)
     )

@@ -1,4 +1,4 @@
-"""A restorer's decisions about a reel, as an order for its next run."""
+"""A restorer's decisions about a reel, as a request for its next run."""
 
 import getpass
 import re
@@ -7,21 +7,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.intake.register import already_archived, pending_hold
 from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.pending import jobs
 from oldfilm.pipeline.qc.waivers import waive
-from oldfilm.pipeline.shots import check_starts, shots_of
+from oldfilm.pipeline.shots import check_starts
 from oldfilm.pipeline.status import ShotStatus, find_reel, reel_status
-from oldfilm.reel.plan import jobs, steps
-from oldfilm.reel.tiles import UNFADED_CUBE, tiles
-from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Pause, Shot, TileReceipt
-from oldfilm.schemas.recipe import Recipe, ShotSettings
-from oldfilm.stages import STAGES
+from oldfilm.progress import log
+from oldfilm.reel.actions import RESULT_DIGITS
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.reel.state import package_holding, remembered, state_of
+from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Shot, Source
+from oldfilm.schemas.recipe import Recipe, ShotSettings, make_recipe
+from oldfilm.stages import SETTINGS, STAGES
 from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
+from oldfilm.store.versions import ArchiveVersions
 
-_AS_SCANNED = dict.fromkeys(STAGES.values(), "off")
-_EVERY_SHOT = {"weights", "method", "matcher", "picture"}
+_AS_SCANNED = {kind.switch().name: "off" for kind in STAGES}
+_BY_RANGE = {name for name, setting in SETTINGS.items() if setting.by_range}
+_WHOLE_REEL = {"picture", *SETTINGS} - _BY_RANGE
 """Settings that change pixels, and that a reel has only one of."""
 
 
@@ -37,12 +41,13 @@ class Rerun:
     waive: Sequence[str] = ()
     reason: str = ""
     by: str | None = None
+    """None stands for the user who runs this."""
     review: bool | None = None
 
-    def order(self) -> RunRequest:
+    def request(self) -> RunRequest:
         reel = find_reel(self.reel, self.work)
-        known = reel_status(reel).shots
-        named = _chosen(self.shots, known, reel.name)
+        manifest, known = _memory(reel), reel_status(reel).shots
+        named, is_all = _chosen(self.shots, known, reel.name), self.shots == "all"
         failed = [_frames(shot) for shot in known if shot.state == "failed"]
         stated = self.recipe.model_dump(exclude_unset=True) | (_AS_SCANNED if self.keep else {})
         settings = {name: value for name, value in stated.items() if value != {}}
@@ -50,27 +55,65 @@ class Rerun:
             raise OldfilmError(
                 f"No shot of {reel.name} has failed: name those to keep, in --shots."
             )
-        if self.shots == "all":
-            treated = []
-            settings |= {"shots": ()} if self.keep else {}
-        elif (treated := named or failed) and named and (wide := settings.keys() & _EVERY_SHOT):
+        if named and not is_all and (wide := settings.keys() & _WHOLE_REEL):
             raise OldfilmError(f"All of a reel's shots share its {min(wide)}: leave out --shots.")
-        recipe = _decided(reel, settings, treated)
+        recipe = (
+            _without_exceptions(manifest.recipe, settings, known) if is_all else manifest.recipe
+        )
+        recipe = _decided(reel, manifest, recipe, settings, [] if is_all else named or failed)
         if known:
-            check_starts(reel, recipe, known[-1].stop)
-        by = self.by or getpass.getuser()
-        waivers = [w for c in self.waive for w in waive(reel, c, named or None, self.reason, by)]
-        redo = () if settings or waivers else tuple(named)
+            check_starts(manifest.scan, recipe, known[-1].stop)
+        waivers, plan = [], ReelPlan.of(reel, manifest)
+        for check in self.waive:
+            waivers += waive(plan, check, named or None, _reason(self.reason, check), _who(self.by))
         return replace(
-            _as_before(reel), recipe=recipe, review=self.review, waivers=tuple(waivers), redo=redo
+            _as_before(reel, manifest),
+            recipe=recipe,
+            review=self.review,
+            waivers=tuple(waivers),
+            redo=() if waivers else tuple(named),
         )
 
 
-def _as_before(reel: Reel) -> RunRequest:
-    manifest = reel.need(Manifest)
+def _memory(reel: Reel) -> Manifest:
+    state = state_of(reel)
+    manifest = remembered(reel, state.scan, state.destination) if state else reel.get(Manifest)
+    if manifest is None:
+        raise OldfilmError(
+            f"{reel.name} was never taken in, so it has nothing to go on from: `oldfilm status` "
+            "says why, and `oldfilm run` tries its scan again."
+        )
+    return manifest
+
+
+def _as_before(reel: Reel, manifest: Manifest) -> RunRequest:
     return RunRequest(
         str(manifest.scan), str(manifest.destination), str(reel.folder.parent), reel.name
     )
+
+
+def _text(typed: str, what: str) -> str:
+    """Text that provenance and PREMIS, which is XML, can both hold."""
+    if re.search("[\\ud800-\\udfff]", typed):
+        raise OldfilmError(f"The {what} is not UTF-8: set your terminal to that, and retype it.")
+    if re.search("[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f\\ufffe\\uffff]", typed) or len(typed) > 10_000:
+        raise OldfilmError(f"The {what} has a control character or is over 10,000 long: retype it.")
+    return typed.strip()
+
+
+def _who(by: str | None) -> str:
+    name = _text(getpass.getuser() if by is None else by, "name")
+    if not any(map(str.isalnum, name)):
+        raise OldfilmError("The package records who decided this: give your name with --by.")
+    return name
+
+
+def _reason(typed: str, check: str) -> str:
+    # Pages that earlier releases wrote offer a command with these words in place of a reason.
+    reason = _text(typed, "reason")
+    if not any(map(str.isalnum, reason)) or reason.lower() == "why it is acceptable":
+        raise OldfilmError(f"A waiver of {check} needs a reason: give your own with --reason.")
+    return reason
 
 
 def _frames(shot: Shot) -> Shot:
@@ -93,86 +136,97 @@ def _chosen(given: str | Sequence[int] | None, known: list[ShotStatus], reel: st
     return [_frames(known[number]) for number in sorted(numbers)]
 
 
-def _decided(reel: Reel, settings: dict[str, Any], shots: list[Shot]) -> Recipe:
+def _without_exceptions(recipe: Recipe, settings: dict[str, Any], known: Sequence[Shot]) -> Recipe:
+    """The recipe with no range's own value of these settings. An emptied range leaves its cuts."""
+    ranges, cuts = [], set[int]()
+    for shot in recipe.shots:
+        own = {name: value for name, value in shot.stated.items() if name not in settings}
+        if own:
+            ranges.append({"start": shot.start, "stop": shot.stop} | own)
+        else:
+            cuts |= {shot.start, shot.stop}
+    cuts &= {shot.start for shot in known[1:]}
+    return make_recipe(shots=ranges).over(recipe).with_cuts(cuts, ())
+
+
+def _decided(
+    reel: Reel, manifest: Manifest, earlier: Recipe, settings: dict[str, Any], shots: list[Shot]
+) -> Recipe:
     """A stage's setting goes to these shots, or without any to the reel. Corrected cuts add up."""
-    own = {name: settings[name] for name in STAGES.values() if shots and name in settings}
+    own = {name: value for name, value in settings.items() if shots and name in _BY_RANGE}
     cuts = {name: settings[name] for name in ("add_cuts", "remove_cuts") if settings.get(name)}
     rest = {name: value for name, value in settings.items() if name not in own | cuts}
-    recipe = Recipe(**rest).over(reel.need(Manifest).recipe)
-    _check_removable(reel, recipe, cuts.get("remove_cuts", ()))
+    recipe = Recipe(**rest).over(earlier)
+    if "remove_cuts" in cuts:
+        _check_removable(reel, manifest, recipe, cuts["remove_cuts"])
     recipe = recipe.with_cuts(cuts.get("add_cuts", ()), cuts.get("remove_cuts", ()))
-    for shot in shots if own else ():
-        recipe = recipe.with_shot(ShotSettings(**dict(shot), **own))
-    return recipe
+    return recipe.with_shots([ShotSettings(**dict(shot), **own) for shot in shots if own])
 
 
-def _check_removable(reel: Reel, recipe: Recipe, frames: Sequence[int]) -> None:
-    found, gaps = reel.get(Cuts), reel.need(Manifest).info.gaps
+def _check_removable(reel: Reel, manifest: Manifest, recipe: Recipe, frames: Sequence[int]) -> None:
     fixed = {edge for shot in recipe.shots for edge in (shot.start, shot.stop)}
+    fixed |= {gap.at for gap in manifest.info.gaps}
+    cuts = {*recipe.add_cuts, *recipe.remove_cuts}
+    if found := reel.get(Cuts):
+        cuts |= set(found.starts)
+    elif record := ArchiveVersions(manifest.destination / reel.name).last_record():
+        cuts |= {shot.start for shot in record.shots}
     for frame in frames:
-        if frame in fixed | {gap.at for gap in gaps}:
+        if frame in fixed:
             raise OldfilmError(
                 f"At frame {frame} of {reel.name} there is a gap, or the recipe's `shots` change, "
                 "so it must stay a cut: give `shots` one range across it, or leave it."
             )
-        if frame not in (*(found.starts if found else ()), *recipe.add_cuts):
+        if frame not in cuts:
             raise OldfilmError(
                 f"{reel.name} has no cut at frame {frame}: give the first frame of a shot, "
                 "as `oldfilm status` lists them."
             )
 
 
-def approving(name: str, work: Place | None, by: str | None, note: str) -> RunRequest:
-    """The order to publish the result that waits for review."""
-    reel = find_reel(name, work)
-    if already_archived(reel):
-        return _as_before(reel)
-    pause = pending_hold(reel)
-    earlier = reel.need(Manifest).approval
-    if pause is None and earlier:  # Its publishing was cut short. A changed result waits again.
-        return _as_before(reel)
-    if pause is None or pause.result is None:
+def approving(
+    name: str, work: Place | None, by: str | None, note: str, result: str | None = None
+) -> RunRequest:
+    """The request to publish what waits for review, provided that it is the `result` named."""
+    reel, by, note = find_reel(name, work), _who(by), _text(note, "note")
+    manifest, status, state = _memory(reel), reel_status(reel), state_of(reel)
+    request, waiting = _as_before(reel, manifest), state and state.result
+    # One that was approved, and whose publishing was cut short. A changed result waits again.
+    approved = status.state in ("waiting", "unfinished") and manifest.approval
+    current = status.result or (approved.result if approved else "")
+    if not current:
         raise OldfilmError(
             f"{reel.name} has no result that waits for approval: `oldfilm status {reel.name}` "
             "says what it needs."
         )
-    approval = Approval(result=pause.result, by=by or getpass.getuser(), note=note)
-    return replace(_as_before(reel), approval=approval)
+    named = (result or "").strip().lower()
+    if named and not (len(named) >= RESULT_DIGITS and current.startswith(named)):
+        raise OldfilmError(
+            f"The result {named} is not the one that {reel.name} now has, so nothing was approved: "
+            f"open {status.report or 'its report'} again, and approve what it shows."
+        )
+    if status.package:
+        log.warning("%s is already archived, so the name and note were not recorded.", reel.name)
+    elif waiting:
+        return replace(request, approval=Approval(result=waiting, by=by, note=note))
+    return request
 
 
-def reopen(reel: Reel, shots: Sequence[Shot]) -> None:
-    """Have these shots treated again."""
-    reel.drop(Pause)
-    frames, info = {frame for shot in shots for frame in shot.frames}, reel.need(Manifest).info
-    for kind in STAGES:
-        reel.drop_receipts(kind.layer, frames)
-    for tile in (tile for frame in frames if info.cubes for tile in tiles(info, frame)):
-        reel.drop(TileReceipt, UNFADED_CUBE, tile)
-
-
-@dataclass(frozen=True)
-class _Supposed(Reel):
-    """A reel as it would be with another manifest."""
-
-    manifest: Manifest | None = None
-
-    def need(self, kind: Any, *where: Any, **named: Any) -> Any:
-        return self.manifest if kind is Manifest else super().need(kind, *where, **named)
-
-
-def forecast(order: RunRequest) -> list[str]:
-    """What an order would do, in lines. Nothing is written."""
-    real = find_reel(order.name or "", order.work)
-    manifest = real.need(Manifest)
-    recipe = order.recipe_for(manifest, archived=False)
-    reel = _Supposed(real.folder, None, manifest.model_copy(update={"recipe": recipe}))
-    if not order.redo and (package := already_archived(reel)):
+def forecast(request: RunRequest) -> list[str]:
+    """What a rerun would do, in lines. Nothing is written."""
+    reel = find_reel(request.name or "", request.work)
+    before, source, state = _memory(reel), reel.get(Source), state_of(reel)
+    recipe = request.recipe_for(before, archived=False)
+    plan = ReelPlan.of(reel, before.model_copy(update={"recipe": recipe}))
+    redoing = request.redo or (state and state.redoing)
+    if source and not redoing and (package := package_holding(reel, source, plan.manifest)):
         return [f"nothing to do: it is archived as {package}"]
-    lines = [f"waive {waiver.check}: {waiver.finding}" for waiver in order.waivers]
-    if not reel.length:
+    lines = [f"waive {waiver.check}: {waiver.finding}" for waiver in request.waivers]
+    if not plan.length:
         return [*lines, "ingest the scan, and treat every shot", "check and archive"]
-    undone = {job.number for step in steps(reel) for job in jobs(reel, step) if not job.is_done()}
-    for number, shot in enumerate(shots_of(reel)):
-        if number in undone or shot in order.redo:
+    undone = {job.number for step in plan.steps for job in jobs(plan, step) if not job.is_done()}
+    redo = {*request.redo, *(state.redo if state else ())}
+    for number, shot in enumerate(plan.shots):
+        if number in undone or shot in redo:
             lines.append(f"treat shot {number} ({shot}), mode {recipe.at(shot.start)['mode']}")
     return [*lines, "check and archive"]

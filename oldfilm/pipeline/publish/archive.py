@@ -5,61 +5,69 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from oldfilm.errors import OldfilmError, ReelHeld, ReelWaiting
-from oldfilm.pipeline.intake.register import asked_of, versions_of
+from oldfilm.pipeline.intake.register import name_clash
+from oldfilm.pipeline.pending import jobs
 from oldfilm.pipeline.publish.cubes import delivered_hashes
 from oldfilm.pipeline.publish.package import write_payload
 from oldfilm.pipeline.publish.premis import premis
-from oldfilm.pipeline.shots import rectangle_of, shots_of
 from oldfilm.progress import log
-from oldfilm.reel.actions import command
-from oldfilm.reel.plan import jobs, layers, steps
+from oldfilm.reel.actions import next_steps
+from oldfilm.reel.packaged import recorded_settings
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.reel.state import record_state
 from oldfilm.report.build import write_report
 from oldfilm.schemas.location import Location
-from oldfilm.schemas.manifest import Delivery, Manifest, Pause, Source, Verdict, digest, now
-from oldfilm.schemas.provenance import INTERPRETATION, Event, Provenance
+from oldfilm.schemas.manifest import Delivery, Inputs, Source, Verdict, digest, now
+from oldfilm.schemas.provenance import Event, Provenance
 from oldfilm.store.bag import is_complete, make_bag, verify
 from oldfilm.store.files import discard, written_locally
 from oldfilm.store.reel import Reel
-from oldfilm.store.versions import PROVENANCE, provenance
+from oldfilm.store.versions import PROVENANCE, ArchiveVersions, provenance
 
 _SOFTWARE = ("oldfilm", "torch", "av", "numpy", "opencv-python-headless", "great-expectations")
 
 
-def archive(reel: Reel) -> Location:
+def archive(plan: ReelPlan) -> Location:
     """Write, check and commit the package, unless the latest one holds this very result."""
-    archived_versions = versions_of(reel)
-    record = _provenance(reel, max(archived_versions.versions(), default=0) + 1)
-    reel.put(Delivery(**dict(record)))
-    reel.drop(Pause)
+    reel, manifest = plan.reel, plan.manifest
+    versions = ArchiveVersions(manifest.destination / reel.name)
+    record = _provenance(plan, max(versions.versions(), default=0) + 1)
+    # Another work folder may have archived another film under this name since it was registered.
+    if (last := versions.last_record()) and not manifest.may_follow(record.source, last.source):
+        raise name_clash(manifest.scan, reel)
+    inputs = {name: getattr(manifest, name) for name in Inputs.model_fields}
+    reel.put(Delivery(**inputs, result=record.result))
     discard(reel.report)
-    latest = archived_versions.latest()
+    latest = versions.latest()
     last = provenance(latest) if latest else None
     if latest and last and last.result == record.result and is_complete(latest):
         log.info("%s: the result is the same as %s", reel.name, latest.name)
         return latest
-    if reel.need(Manifest).review and not record.approval:
-        _await_approval(reel, record)
-    with archived_versions.publishing(record.version) as draft:
-        write_payload(reel, draft)
-        write_report(reel, draft / "report.html", approval=record.approval)
+    if manifest.review and not record.approval:
+        _await_approval(plan, record.result)
+    with versions.publishing(record.version) as draft:
+        write_payload(plan, draft)
+        write_report(plan, draft / "report.html", approval=record.approval)
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
         (draft / "premis.xml").write_bytes(premis(record))
         make_bag(draft, reel.name)
         if problems := verify(draft):
             raise OldfilmError(
                 f"In the new package of {reel.name}, {problems[0]}, so nothing was archived: "
-                f"check the disk of {archived_versions.folder}, then run the reel again."
+                f"check the disk of {versions.folder}, then run the reel again."
             )
         reel.check_lease()
     log.info("%s: archived as version %d", reel.name, record.version)
-    return archived_versions.package(record.version)
+    return versions.package(record.version)
 
 
-def _await_approval(reel: Reel, record: Provenance) -> NoReturn:
+def _await_approval(plan: ReelPlan, result: str) -> NoReturn:
+    reel = plan.reel
     with written_locally(reel.report) as page:
-        write_report(reel, page, waiting=True)
-    reason = f"{reel.name} waits for review: see {reel.report}, then `{command(reel, 'approve')}`."
-    reel.put(Pause(state="waiting", reason=reason, asked=asked_of(reel), result=record.result))
+        write_report(plan, page, waiting=result)
+    [approve] = next_steps(reel, (), result)
+    reason = f"{reel.name} waits for review: see {reel.report}, then `{approve.command}`."
+    record_state(reel, "review", reason, result=result, needs_person=True)
     raise ReelWaiting(reason)
 
 
@@ -70,14 +78,14 @@ def _passing_verdict(reel: Reel, layer: str) -> Verdict:
     return verdict
 
 
-def _provenance(reel: Reel, number: int) -> Provenance:
-    manifest, source, chain = reel.need(Manifest), reel.need(Source), layers(reel)
+def _provenance(plan: ReelPlan, number: int) -> Provenance:
+    reel, manifest, source, chain = plan.reel, plan.manifest, plan.reel.need(Source), plan.layers
     verdicts = tuple(_passing_verdict(reel, layer) for layer in chain)
-    if not all(job.is_done() for step in steps(reel) for job in jobs(reel, step)):
+    if not all(job.is_done() for step in plan.steps for job in jobs(plan, step)):
         raise ReelHeld(f"{reel.name} has shots that its recipe has outdated: run it again.")
-    cubes = delivered_hashes(reel) if manifest.info.cubes else None
+    cubes = delivered_hashes(plan) if manifest.info.cubes else None
     result = digest(
-        *(source.identity, verdicts[-1].pixels, str(manifest.delivered.fps), cubes),
+        *(source.identity, verdicts[-1].pixels, str(plan.delivered.fps), cubes),
         *manifest.recipe.deliverables,
     )
     approved = manifest.approval and manifest.approval.result == result
@@ -86,24 +94,22 @@ def _provenance(reel: Reel, number: int) -> Provenance:
         version=number,
         created=now(),
         source=source.model_copy(update={"stamp": ""}),
-        info=manifest.delivered,
+        info=plan.delivered,
         fps_from="recipe" if manifest.recipe.fps else "scan" if manifest.info.fps else None,
-        frames=reel.length,
-        shots=tuple(shots_of(reel)),
-        recipe=manifest.recipe,
-        codebooks=manifest.codebooks,
-        calibration=manifest.calibration,
-        files=manifest.files,
-        interpretation=INTERPRETATION if manifest.recipe.all_keys else None,
-        picture=rectangle_of(reel),
+        frames=plan.length,
+        shots=plan.shots,
+        **recorded_settings(manifest),
+        interpretation=" ".join(filter(None, (step.kind.notice for step in plan.steps))) or None,
+        picture=plan.rectangle,
         result=result,
         events=tuple(
-            Event(layer=layer, shot=r.shot, treatment=r.treatment, finished=r.finished)
+            Event(
+                layer=layer, shot=r.shot, treatment=r.treatment, notes=r.notes, finished=r.finished
+            )
             for layer in chain
             for r in reel.receipts(layer)
         ),
         verdicts=verdicts,
         approval=manifest.approval if approved else None,
-        beside=manifest.beside,
         software={"python": platform.python_version()} | {n: version(n) for n in _SOFTWARE},
     )

@@ -11,21 +11,22 @@ from oldfilm.errors import OldfilmError, ScanError, StoreDamaged
 from oldfilm.hashing import sha256_of
 from oldfilm.media.discovery.listing import SOUND, suffix_of
 from oldfilm.media.frames.frame_files import Format
-from oldfilm.pipeline.intake.source import checksum, open_in, stamp, viewing_scan
+from oldfilm.pipeline.intake.source import open_in, stamp, viewing_scan
 from oldfilm.pipeline.publish.cubes import write_cubes
 from oldfilm.progress import bar
-from oldfilm.reel.plan import layers, steps
+from oldfilm.reel.packaged import packaged_names
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.location import Location
-from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Source
+from oldfilm.schemas.manifest import SCAN, Receipt, Source
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.files import copy
 from oldfilm.store.layer import Layer, frame_hash
 from oldfilm.store.reel import Reel
 
 
-def write_payload(reel: Reel, folder: Path) -> None:
+def write_payload(plan: ReelPlan, folder: Path) -> None:
     """The video, cubes, sidecars and measurements. Cubes with no frame rate make no video."""
-    info = reel.need(Manifest).delivered
+    reel, info = plan.reel, plan.delivered
     sidecars = [
         _carry(reel, reel.sidecars / file.name, folder / "sidecars" / file.name, file.sha256)
         for file in reel.need(Source).sidecars
@@ -34,22 +35,22 @@ def write_payload(reel: Reel, folder: Path) -> None:
     if not all(track.sidecar for track in info.sound):
         sounds.insert(0, _carry(reel, reel.sound, embedded, reel.receipts(SCAN)[0].sound_sha256))
     if info.fps:
-        _write_video(reel, folder, info, sounds)
+        _write_video(plan, folder, info, sounds)
     embedded.unlink(missing_ok=True)
-    _write_sequences(reel, folder, info)
-    _copy_keys(reel, folder / "keys")
+    _write_sequences(plan, folder, info)
+    _copy_files(plan, folder)
     if info.cubes:
-        write_cubes(reel, folder / "cubes")
-    for layer in layers(reel):
+        write_cubes(plan, folder / "cubes")
+    for layer in plan.layers:
         copy(reel.table(layer), folder / "measurements" / f"{layer}.csv")
 
 
-def _write_video(reel: Reel, folder: Path, info: ScanInfo, sounds: list[Path]) -> None:
+def _write_video(plan: ReelPlan, folder: Path, info: ScanInfo, sounds: list[Path]) -> None:
     """The master, the lossy copies, and each stage's traces. FFV1 cannot hold floats."""
-    final = layers(reel)[-1]
+    reel, final = plan.reel, plan.layers[-1]
     viewing, first_sound = folder / f"{reel.name}.mp4", sounds[0] if sounds else None
     if info.picture.floating:
-        media.write_viewing_copy(viewing, _validated(reel), info, first_sound)
+        media.write_viewing_copy(viewing, _validated(plan), info, first_sound)
     else:
         master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
         media.write_master(master, _stored(reel, final), info, *sounds)
@@ -62,24 +63,24 @@ def _write_video(reel: Reel, folder: Path, info: ScanInfo, sounds: list[Path]) -
             raise _unlike(master, "sound")
     if media.describe(viewing)["frames"] != reel.length:
         raise _unlike(viewing, "frame count")
-    if "prores" in reel.need(Manifest).recipe.deliverables:
-        media.write_prores(folder / f"{reel.name}.mov", _validated(reel), info, *sounds)
+    if "prores" in plan.recipe.deliverables:
+        media.write_prores(folder / f"{reel.name}.mov", _validated(plan), info, *sounds)
         tracks = sum(len(media.sound_digests(sound)) for sound in sounds)
         media.check_copy(folder / f"{reel.name}.mov", info, reel.length, tracks)
 
     grey = info.picture.as_mask()
-    for step in steps(reel):
+    for step in plan.steps:
         video = folder / f"{reel.name}.{step.kind.trace}.mkv"
         traces = (trace[..., None] for trace in _stored(reel, step.kind.trace))
         media.write_master(video, traces, info.model_copy(update={"picture": grey}), None)
-        written = (value for r in reel.receipts(step.layer) for value in r.trace_hashes)
+        written = reel.hashes(step.layer, of_traces=True).values()
         for _ in _checked(video, media.open_scan(video, alone=True).frames(), written):
             pass
 
 
-def _write_sequences(reel: Reel, folder: Path, info: ScanInfo) -> None:
-    """They take their names and headers from the scan's files, which are read again for that."""
-    manifest = reel.need(Manifest)
+def _write_sequences(plan: ReelPlan, folder: Path, info: ScanInfo) -> None:
+    """Write frame files, with the names and headers of the scan's own, which are read again."""
+    reel, manifest = plan.reel, plan.manifest
     formats: list[Format] = [name for name in manifest.recipe.deliverables if name != "prores"]
     if info.picture.floating:
         formats.append("exr")
@@ -91,23 +92,21 @@ def _write_sequences(reel: Reel, folder: Path, info: ScanInfo) -> None:
             raise ScanError(f"{scan.path} changed during the run: run the reel again.")
         sources = scan.files if info.kind == "sequence" else ()
         for name in formats:
-            files = media.write_sequence(folder / name, name, _validated(reel), info, sources)
-            media.check_sequence(files, _validated(reel), info)
+            files = media.write_sequence(folder / name, name, _validated(plan), info, sources)
+            media.check_sequence(files, _validated(plan), info)
 
 
-def _copy_keys(reel: Reel, folder: Path) -> None:
-    """Each is named by its hash, since two folders may hold keys of one name."""
-    manifest = reel.need(Manifest)
-    for key in manifest.recipe.all_keys:
-        sha256 = manifest.files[str(key)]
-        copy(key, target := folder / f"{sha256[:16]}{suffix_of(key)}")
-        if checksum(target).sha256 != sha256:
-            raise _unlike(target, "checksum")
+def _copy_files(plan: ReelPlan, folder: Path) -> None:
+    """The codebooks, weights and key frames, so that the package can be made again."""
+    for file, name in packaged_names(plan.manifest).items():
+        copy(Path(file), folder / name)
+        if sha256_of(folder / name) != plan.manifest.files[file]:
+            raise _unlike(folder / name, "checksum")
 
 
-def _validated(reel: Reel) -> Iterator[np.ndarray]:
+def _validated(plan: ReelPlan) -> Iterator[np.ndarray]:
     """The frames that are delivered, each checked against its receipt."""
-    final = layers(reel)[-1]
+    reel, final = plan.reel, plan.layers[-1]
     return _checked(reel.store / final, _stored(reel, final), reel.hashes(final).values())
 
 

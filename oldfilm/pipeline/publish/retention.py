@@ -3,15 +3,15 @@
 from datetime import timedelta
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.intake.register import already_archived, versions_of
 from oldfilm.pipeline.intake.source import identify, list_in, viewing_scan
 from oldfilm.progress import log
+from oldfilm.reel.state import already_archived
 from oldfilm.schemas.manifest import Manifest, now
 from oldfilm.store.bag import verify
 from oldfilm.store.lease import take_lease
 from oldfilm.store.reel import Reel
 from oldfilm.store.s3_cache import drop_downloads
-from oldfilm.store.versions import provenance
+from oldfilm.store.versions import ArchiveVersions, provenance
 
 
 def retire(reel: Reel, keep_days: float) -> bool:
@@ -21,7 +21,7 @@ def retire(reel: Reel, keep_days: float) -> bool:
     """
     if reel.is_cleared:
         return False
-    record = versions_of(reel).last_record()
+    record = ArchiveVersions(reel.need(Manifest).destination / reel.name).last_record()
     if not record or now() - record.created < timedelta(days=keep_days):
         return False
     with take_lease(reel.folder) as lease:

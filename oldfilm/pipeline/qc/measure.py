@@ -3,37 +3,38 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from oldfilm.imaging import qc_measures
+from oldfilm.imaging.colour import move
 from oldfilm.imaging.qc_measures import FrameStats
 from oldfilm.imaging.threads import cores
-from oldfilm.pipeline.jobs import Step
-from oldfilm.pipeline.shots import shots_of
 from oldfilm.progress import bar
+from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.reel.tiles import SCAN_CUBE, read_cube
-from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot
+from oldfilm.schemas.manifest import SCAN, Receipt, Shot
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
-from oldfilm.store.reel import Reel
 
-Row = dict[str, float]
+Row = dict[str, Any]
+
+_TRANSFORM = "x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"
 
 _BATCH = 8, 100
 """Frames that one thread measures at a time. Each batch also reads the frames at its ends."""
 
 
-def _table(reel: Reel, layer: str, measure: Callable[[Shot, range], list[Row]]) -> pd.DataFrame:
-    size = int(np.clip(reel.length / (8 * cores()), *_BATCH))
+def _table(plan: ReelPlan, layer: str, measure: Callable[[Shot, range], list[Row]]) -> pd.DataFrame:
+    size = int(np.clip(plan.length / (8 * cores()), *_BATCH))
     batches = [
         (index, shot, range(start, min(start + size, shot.stop)))
-        for index, shot in enumerate(shots_of(reel))
+        for index, shot in enumerate(plan.shots)
         for start in shot.frames[::size]
     ]
     rows = []
-    with ThreadPoolExecutor(cores()) as pool, bar(f"check {layer}", reel.length) as progress:
+    with ThreadPoolExecutor(cores()) as pool, bar(f"check {layer}", plan.length) as progress:
         measured = pool.map(lambda batch: measure(*batch[1:]), batches)
         for (index, _, frames), found in zip(batches, measured, strict=True):
             rows += [{"frame": n, "shot": index} | r for n, r in zip(frames, found, strict=True)]
@@ -44,53 +45,59 @@ def _table(reel: Reel, layer: str, measure: Callable[[Shot, range], list[Row]]) 
 _MISSING: Row = {"missing": 1}
 
 
-def measure_scan(reel: Reel) -> pd.DataFrame:
-    layer, hashes, info = Layer(reel.store, SCAN), reel.hashes(SCAN), reel.need(Manifest).info
+def measure_scan(plan: ReelPlan) -> pd.DataFrame:
+    reel, info, fps = plan.reel, plan.info, plan.delivered.fps
+    layer, hashes = Layer(reel.store, SCAN), reel.hashes(SCAN)
 
     def row(number: int) -> Row:
         try:
             frame = layer.read(number)
-            for _ in read_cube(reel, SCAN_CUBE, number) if info.cubes else ():
+            for _ in read_cube(reel, SCAN_CUBE, info, number) if info.cubes else ():
                 pass
         except FrameLost:
             return _MISSING
-        sketch = qc_measures.frame_stats(frame, info.picture)
+        stats = qc_measures.frame_stats(frame, info.picture)
         return {
             "missing": 0,
             "altered": frame_hash(frame) != hashes[number],
-            "non_finite": not np.isfinite(sketch.level),
-            "level": sketch.level,
-            "contrast": sketch.contrast,
+            "non_finite": not np.isfinite(stats.level),
+            "level": stats.level,
+            "contrast": stats.contrast,
         }
 
-    table = _table(reel, SCAN, lambda _, frames: [row(number) for number in frames])
-    fps = reel.need(Manifest).delivered.fps
-    overrun = info.sound_seconds - float(reel.length / fps) if fps else 0
+    table = _table(plan, SCAN, lambda _, frames: [row(number) for number in frames])
+    overrun = info.sound_seconds - float(plan.length / fps) if fps else 0
     return table.assign(
         least_contrast=table.get("contrast", table.missing).max(), sound_overrun=max(overrun, 0)
     )
 
 
 class _Result(NamedTuple):
-    sketch: FrameStats
+    stats: FrameStats
     given: FrameStats
     clear: np.ndarray
     stored: Row
 
 
-def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
-    """A layer against the layer that it was made from."""
-    picture = reel.need(Manifest).info.picture
+def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
+    """Measure a layer against the layer that it was made from, moved as its frames were."""
+    reel, picture, transforms = plan.reel, step.given, plan.reel.transforms(step.layer)
     source, target, traces = (
         Layer(reel.store, name) for name in (step.source, step.layer, step.kind.trace)
     )
 
     def measure(shot: Shot, frames: range) -> list[Row]:
         receipts = [reel.get(Receipt, step.layer, piece) for piece in step.pieces(shot)]
+        # A shot that is only copied has none of the stage's own figures, and passes their checks.
+        copied = () if plan.stage(step, shot) else step.kind.checks
+        passing = {check.name: check.is_least * plan.recipe.limits.bound(check) for check in copied}
 
         @lru_cache(4)
         def given(number: int) -> FrameStats:
-            return qc_measures.frame_stats(source.read(number), picture)
+            return qc_measures.frame_stats(
+                move(source.read(number), transforms.get(number), picture, plan.rectangle.slices),
+                picture,
+            )
 
         @lru_cache(2)
         def result(number: int) -> _Result | None:
@@ -108,43 +115,44 @@ def measure_step(reel: Reel, step: Step) -> pd.DataFrame:
                 "altered": (frame_hash(frame), frame_hash(trace)) != written,
                 "non_finite": number in receipt.non_finite,
             }
-            replaced, summary = step.kind.read_trace(trace)
-            made, clear = (
-                qc_measures.frame_stats(frame, step.picture(picture)),
-                qc_measures.undamaged(replaced),
-            )
-            return _Result(
-                made, qc_measures.patched(given(number), made, clear), clear, stored | summary
-            )
+            stored |= step.kind.measure(trace) | receipt.figures.get(number, {})
+            stored |= dict(zip(_TRANSFORM, transforms.get(number, ()), strict=False))
+            made = qc_measures.frame_stats(frame, step.made)
+            clear = qc_measures.undamaged(trace * np.uint8(step.kind.trace_is_mask))
+            return _Result(made, qc_measures.patched(given(number), made, clear), clear, stored)
 
         def row(number: int) -> Row:
             before = result(number - 1) if number > shot.start else None
             if (own := result(number)) is None:
                 return _MISSING
-            made, original = own.sketch, own.given
+            made, original = own.stats, own.given
             around = [given(n) for n in (number - 1, number + 1) if n in shot.frames]
-            return own.stored | {
-                "black": qc_measures.is_black(made, original, around),
-                "frozen": before is not None
-                and qc_measures.is_frozen(
-                    [before.sketch, made], [before.given, original], before.clear & own.clear
-                ),
-                "out_of_step": qc_measures.is_out_of_step(made, original, around, own.clear),
-                "shift": qc_measures.shift(made, original),
-                "change": qc_measures.change(made, original, own.clear),
-                "difference": float(np.abs(made.rgb - original.rgb).mean()),
-                "lightness": abs(made.level - original.level),
-                "level": made.level,
-                "input_level": original.level,
-                "contrast": made.contrast,
-                "input_contrast": original.contrast,
-            }
+            return (
+                passing
+                | own.stored
+                | {
+                    "black": qc_measures.is_black(made, original, around),
+                    "frozen": before is not None
+                    and qc_measures.is_frozen(
+                        [before.stats, made], [before.given, original], before.clear & own.clear
+                    ),
+                    "out_of_step": qc_measures.is_out_of_step(made, original, around, own.clear),
+                    "shift": qc_measures.shift(made, original),
+                    "change": qc_measures.change(made, original, own.clear),
+                    "difference": float(np.abs(made.rgb - original.rgb).mean()),
+                    "lightness": abs(made.level - original.level),
+                    "level": made.level,
+                    "input_level": original.level,
+                    "contrast": made.contrast,
+                    "input_contrast": original.contrast,
+                }
+            )
 
         return [row(number) for number in frames]
 
-    table = _table(reel, step.layer, measure)
-    if "misfit" in table:  # A codebook is judged by a whole shot, not by an odd frame.
-        table["misfit"] = table.groupby("shot").misfit.transform("mean")
+    table = _table(plan, step.layer, measure)
+    for check in (c for c in step.kind.checks if c.scope == "shot" and c.name in table):
+        table[check.name] = table.groupby("shot")[check.name].transform("mean")
     present = table[table.missing == 0]
     added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
     return table.assign(added_flicker=pd.concat(added) if added else np.nan)

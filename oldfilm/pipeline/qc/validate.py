@@ -11,17 +11,16 @@ from great_expectations.data_context.types.base import (
 )
 
 from oldfilm.errors import ReelHeld, StoreDamaged
-from oldfilm.pipeline.intake.register import asked_of
-from oldfilm.pipeline.jobs import Step
 from oldfilm.pipeline.qc.measure import measure_scan, measure_step
-from oldfilm.pipeline.qc.waivers import sift
-from oldfilm.pipeline.shots import shots_of
+from oldfilm.pipeline.qc.waivers import apply_waivers
 from oldfilm.progress import log
-from oldfilm.reel.plan import warn_if_idle
+from oldfilm.reel.plan import ReelPlan, Step
+from oldfilm.reel.state import record_state
 from oldfilm.report.build import write_report
-from oldfilm.schemas.manifest import SCAN, Failure, Finding, Manifest, Pause, Verdict
+from oldfilm.schemas.manifest import SCAN, Failure, Finding, Verdict
 from oldfilm.schemas.recipe import Limits
-from oldfilm.schemas.suites import WHOLE_REEL, suite
+from oldfilm.schemas.suites import suite
+from oldfilm.stages import CHECKS, QUALITY_CHECKS
 from oldfilm.store.durable import write_whole
 from oldfilm.store.files import written_locally
 from oldfilm.store.reel import Reel
@@ -47,7 +46,7 @@ def judge(
         result_format={"result_format": "COMPLETE", "unexpected_index_column_names": ["frame"]},
     )
     checks: dict[str, bool] = {}
-    findings, redo = [], set()
+    findings, redo, declared = [], set(), {check.name: check for check in CHECKS[layer]}
     for result in results.results:
         assert result.expectation_config
         meta = result.expectation_config.meta
@@ -57,38 +56,37 @@ def judge(
             continue
         failed = [row["frame"] for row in result.result.get("unexpected_index_list", [])]
         failing = table[table.frame.isin(failed)]
-        if check in WHOLE_REEL or not failed:
+        if not failed or declared[check].scope == "reel":
             findings.append(Finding(check=check, reason=reason + _worst(failing, check, limits)))
             continue
         for shot, rows in failing.groupby("shot"):
             why = reason + _worst(rows, check, limits)
             findings.append(Finding(check=check, reason=why, shot=shot, frames=tuple(rows.frame)))
-            if meta["redo"]:
+            if not declared[check].about:
                 redo.update(rows.frame)
     return checks, findings, redo
 
 
 def _worst(rows: pd.DataFrame, check: str, limits: Limits) -> str:
-    if rows.empty or not hasattr(limits, check):
+    if rows.empty or check not in QUALITY_CHECKS:
         return ""
-    worst = f"{rows[check].max():.3g}"
+    worst = f"{rows[check].min() if QUALITY_CHECKS[check].is_least else rows[check].max():.3g}"
     worst = f"by {worst} s" if check == "sound_overrun" else worst
     return f" ({worst}, where limits.{check} is {getattr(limits, check):g})"
 
 
-def validate(reel: Reel, step: Step | None = None) -> Verdict:
+def validate(plan: ReelPlan, step: Step | None = None) -> Verdict:
     """Measure and judge the layer that `step` made, or the scan. Raises ReelHeld if it fails."""
-    layer, limits = step.layer if step else SCAN, reel.need(Manifest).recipe.limits
-    table = measure_step(reel, step) if step else measure_scan(reel)
-    checks, findings, redo = judge(table, layer, reel.length, limits)
-    shots = shots_of(reel)
+    reel, layer = plan.reel, step.layer if step else SCAN
+    table = measure_step(plan, step) if step else measure_scan(plan)
+    checks, findings, redo = judge(table, layer, plan.length, plan.recipe.limits)
     for index, finding in enumerate(findings):
         # A shot that was never written is better explained by why it was not.
         if step and finding.check == "missing" and finding.shot is not None:
-            failures = (reel.get(Failure, layer, p) for p in step.pieces(shots[finding.shot]))
+            failures = (reel.get(Failure, layer, p) for p in step.pieces(plan.shots[finding.shot]))
             failure = next(filter(None, failures), None)
             findings[index] = finding.model_copy(update=failure.model_dump() if failure else {})
-    findings, waivers = sift(reel, layer, findings)
+    findings, waivers = apply_waivers(plan, layer, findings)
     verdict = Verdict(
         layer=layer,
         pixels=reel.pixels(layer),
@@ -100,31 +98,28 @@ def validate(reel: Reel, step: Step | None = None) -> Verdict:
     reel.put(verdict, layer)
     if not verdict.passed:
         with written_locally(reel.report) as page:
-            write_report(reel, page)
+            write_report(plan, page)
         lost = {n for f in findings if f.check in ("missing", "altered") for n in f.frames}
         damaged = not lost.isdisjoint(reel.hashes(layer))
         reel.drop_receipts(layer, redo)
         _hold(reel, verdict, bool(redo), StoreDamaged if damaged else ReelHeld)
     waived = f", {len(waivers)} by waiver" if waivers else ""
     log.info("%s: %s passed %d checks%s", reel.name, layer, len(checks), waived)
-    if step:
-        warn_if_idle(reel, step)
-    else:
-        _warn_of_short_sound(reel)
+    if step is None:
+        _warn_of_short_sound(plan)
     return verdict
 
 
-def _warn_of_short_sound(reel: Reel) -> None:
+def _warn_of_short_sound(plan: ReelPlan) -> None:
     """A track may well end before the tail leader, so that does not hold a reel."""
-    manifest = reel.need(Manifest)
-    info, limits = manifest.delivered, manifest.recipe.limits
+    info, limits = plan.delivered, plan.recipe.limits
     if info.sound and info.fps:
-        picture = float(reel.length / info.fps)
+        picture = float(plan.length / info.fps)
         if info.sound_seconds < picture - limits.sound_overrun:
             log.warning(
                 "warning: %s has %.1f s of sound for %.1f s of picture: check its frame rate, and "
                 "that the sound is its own.",
-                *(reel.name, info.sound_seconds, picture),
+                *(plan.reel.name, info.sound_seconds, picture),
             )
 
 
@@ -140,5 +135,5 @@ def _hold(reel: Reel, verdict: Verdict, redo: bool, kind: type[ReelHeld]) -> NoR
         f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "
         f"see {reel.report}, then {remedy}."
     )
-    reel.put(Pause(state="held", reason=reason, asked="" if redo else asked_of(reel)))
+    record_state(reel, "held", reason, needs_person=not redo)
     raise kind(reason)

@@ -74,15 +74,15 @@ def test_a_night_undoes_no_decision_and_applies_only_edits(inbox):
     beside = inbox.folder / "reel.yaml"
     beside.write_text("fps: 8\nshots: [{start: 0, stop: 1, mode: off}]")
     [first] = night(inbox)
-    assert (provenance(first).recipe.fps, provenance(first).recipe.mode) == (8, "off")
-    decided, _ = drive(Rerun("reel", inbox.work, "1", Recipe(fps=6, mode="repair")).order())
+    assert [provenance(first).recipe[name] for name in ("fps", "mode")] == ["8", "off"]
+    decided, _ = drive(Rerun("reel", inbox.work, "1", Recipe(fps=6, mode="repair")).request())
     changed = replace(inbox, recipe=Recipe(fps=2, mode="enhance"))
     assert night(changed) == []
     shutil.rmtree(inbox.work)
     assert night(changed) == [decided] and night(changed) == []
 
     beside.write_text("fps: 8\nshots: []\ndeliverables: tiff")
-    recipe = provenance(night(inbox)[0]).recipe
+    recipe = Recipe(**provenance(night(inbox)[0]).recipe)
     assert (recipe.fps, recipe.deliverables) == (6, ("tiff",))
     assert [(shot.start, shot.mode) for shot in recipe.shots] == [(1, "repair")]
 
@@ -130,4 +130,4 @@ def test_a_store_is_cleared_only_when_the_package_and_the_scan_are_sound(inbox):
     assert retire(reel, 0) and not reel.store.exists() and not retire(reel, 0)
     [status] = oldfilm.status(work=inbox.work)
     assert (status.state, len(status.shots)) == ("archived", 1)
-    assert drive(Rerun("reel", inbox.work, "0", Recipe(mode="repair")).order())[1] == [0]
+    assert drive(Rerun("reel", inbox.work, "0", Recipe(mode="repair")).request())[1] == [0]

@@ -73,7 +73,9 @@ def test_a_troublesome_neighbour_is_named_before_any_work(name, cause, given, fr
     add_sound(frames / name, 1)
     with pytest.raises(OldfilmError, match=cause):
         drive(order(frames / given, tmp_path, fps=18))
-    assert not (tmp_path / "work").exists()
+    assert [(s.reel, s.state, s.store) for s in oldfilm.status(work=tmp_path / "work")] == [
+        ("reel", "refused", None)
+    ]
 
 
 def test_a_label_is_not_taken_for_the_film_beside_it(tmp_path):

@@ -35,7 +35,7 @@ def held(repaired, scan, tmp_path):
 
 
 def rerun(folder, settings=None, **choices):
-    return Rerun("street", folder / "work", recipe=Recipe(**settings or {}), **choices).order()
+    return Rerun("street", folder / "work", recipe=Recipe(**settings or {}), **choices).request()
 
 
 def states(folder):
@@ -129,4 +129,4 @@ def test_a_real_reel_is_held_for_its_sound_until_that_is_waived(samples, tmp_pat
     with pytest.raises(ReelHeld, match="sound outlasts"):
         drive(order(samples / "scans/sequences/FILM_REEL_01", tmp_path, fps=24, mode="off"))
     waived = Rerun("FILM_REEL_01", tmp_path / "work", waive=["sound_overrun"], reason="exit music")
-    assert [w.check for w in provenance(drive(waived.order())[0]).waivers] == ["sound_overrun"]
+    assert [w.check for w in provenance(drive(waived.request())[0]).waivers] == ["sound_overrun"]

@@ -11,15 +11,13 @@ import xarray
 
 import oldfilm
 from oldfilm import OldfilmError, ReelHeld, media
-from oldfilm.api.restore import process_here
 from oldfilm.imaging.picture import Picture
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.publish.archive import archive
 from oldfilm.pipeline.qc.validate import validate
-from oldfilm.reel.plan import open_jobs, steps
 from oldfilm.stages import restore
 from oldfilm.store.layer import Layer
-from reels import drive, make_scan, order, prepare, read, shot, speckled
+from reels import drive, make_scan, order, read, run_until, shot, speckled
 
 
 @pytest.fixture(scope="module")
@@ -125,16 +123,14 @@ def test_another_scan_needs_supersede_to_take_the_name(lost, folder):
 
 def test_pixels_that_change_after_validation_are_not_archived(scan, tmp_path):
     with registered(order(scan, tmp_path)) as reel:
-        prepare(reel)
-        [step] = steps(reel)
-        process_here(open_jobs(reel, step))
+        plan = run_until(reel, "check restored")
         with pytest.raises(ReelHeld, match="has not passed"):
-            archive(reel)
-        validate(reel, step)
+            archive(plan)
+        validate(plan, *plan.steps)
         layer = Layer(reel.store, "restored")
         layer.write(5, layer.read(6))
         with pytest.raises(OldfilmError, match="frame 5 unlike what was validated"):
-            archive(reel)
+            archive(plan)
     assert not list((tmp_path / "archive").iterdir())
 
 
@@ -192,7 +188,7 @@ def test_frames_that_arrive_during_ingest_stop_it(tmp_path):
     with registered(order(frames, tmp_path, fps=18)) as reel:
         cv2.imwrite(str(frames / "2.png"), picture)
         with pytest.raises(OldfilmError, match="changed while it was read"):
-            prepare(reel)
+            run_until(reel, "archive")
     assert len(read(drive(order(frames, tmp_path, fps=18))[0] / "data" / "copying.mkv")) == 2
 
 

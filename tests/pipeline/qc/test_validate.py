@@ -9,17 +9,15 @@ import pytest
 
 import oldfilm
 from oldfilm import ReelHeld
-from oldfilm.api.restore import process_here
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.publish.archive import archive
 from oldfilm.pipeline.qc.validate import judge, validate
-from oldfilm.reel.plan import open_jobs, steps
 from oldfilm.schemas.manifest import Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.stages.protocol import Change
 from oldfilm.stages.restore import Restore
 from oldfilm.store.layer import Layer
-from reels import drive, make_scan, order, prepare, shot, speckled
+from reels import drive, make_scan, order, run_until, shot, speckled
 
 FAULTS = {
     "black": lambda frames: frames[3] * 0,
@@ -48,15 +46,13 @@ def test_a_faulty_stage_holds_the_reel(check, scan, tmp_path, monkeypatch):
     monkeypatch.setattr(Restore, "__call__", faulty)
     others = [{"start": 0, "stop": 8, "mode": "off"}, {"start": 16, "stop": 24, "mode": "off"}]
     with registered(order(scan, tmp_path, shots=others)) as reel:
-        prepare(reel)
-        [step] = steps(reel)
-        process_here(open_jobs(reel, step))
+        plan = run_until(reel, "check restored")
         with pytest.raises(ReelHeld, match=r"street is held .* shot 1, frame"):
-            validate(reel, step)
+            validate(plan, *plan.steps)
         found = failures(reel, "restored")
         assert 11 in found[check, 1] and {shot for _, shot in found} == {1}
         with pytest.raises(ReelHeld, match="has not passed"):
-            archive(reel)
+            archive(plan)
     assert not (tmp_path / "archive").exists()
     assert "held" in reel.report.read_text()
     [state] = oldfilm.status("street", tmp_path / "work")
@@ -77,11 +73,10 @@ def alter(store, layer):
 @pytest.mark.parametrize(("layer", "redone"), [("scan", []), ("restored", [1]), ("defects", [1])])
 def test_a_harmed_store_is_caught_and_then_healed(check, harm, layer, redone, scan, tmp_path):
     with registered(order(scan, tmp_path)) as reel:
-        prepare(reel)
-        process_here(open_jobs(reel, *steps(reel)))
-    harm(reel.store, layer)
-    with pytest.raises(ReelHeld, match="shot 1, frame 11: "):
-        drive(order(scan, tmp_path))
+        plan = run_until(reel, "check restored")
+        harm(reel.store, layer)
+        with pytest.raises(ReelHeld, match="shot 1, frame 11: "):
+            validate(plan, None if layer == "scan" else plan.steps[0])
     assert failures(reel, "scan" if layer == "scan" else "restored") == {(check, 1): (11,)}
     package, done = drive(order(scan, tmp_path))
     assert done == redone and oldfilm.verify(package) == []

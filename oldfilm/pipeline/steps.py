@@ -1,0 +1,48 @@
+"""The order of a reel's steps, which the flows, the direct commands and the tests all run."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.jobs import Work
+from oldfilm.pipeline.pending import open_jobs, open_tile_jobs
+from oldfilm.pipeline.shots import mark_cuts
+from oldfilm.progress import log
+from oldfilm.reel.plan import ReelPlan, Step
+from oldfilm.store.reel import Reel
+
+T = TypeVar("T")
+
+
+class Executor(Protocol):
+    """What does the work: Prefect and Dask, or threads of this process."""
+
+    def call(self, title: str, step: Callable[[], T]) -> T:
+        """Run a step that takes the whole reel."""
+
+    def process(self, jobs: Sequence[Work]) -> None:
+        """Run the jobs of one layer."""
+
+
+def treat(reel: Reel, executor: Executor, check: Callable[..., object]) -> ReelPlan:
+    """Take a reel from its scan to its last layer. `check(plan, step)` raises if a layer fails."""
+
+    def call(title: str, step: Callable[..., T], *given: object) -> T:
+        return executor.call(f"{reel.name}: {title}", partial(step, *given))
+
+    call("ingest", ingest, reel)
+    call("check scan", check, ReelPlan.of(reel), None)
+    plan = call("find shots", mark_cuts, reel)
+    executor.process(open_tile_jobs(plan))
+    for step in plan.steps:
+        executor.process(open_jobs(plan, step))
+        call(f"check {step.layer}", check, plan, step)
+        _warn_if_idle(reel, step)
+    return plan
+
+
+def _warn_if_idle(reel: Reel, step: Step) -> None:
+    if step.kind.idle_warning and reel.pixels(step.layer) == reel.pixels(step.source):
+        advice = reel.name, step.kind.idle_warning
+        log.warning("warning: the %s layer changed nothing in %s. %s", step.layer, *advice)

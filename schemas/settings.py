@@ -1,0 +1,132 @@
+"""The types of settings, which accept values as people type them."""
+
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from oldfilm.imaging.chroma import PICTURE_SUFFIXES
+from oldfilm.stages import settings as declared
+
+_MOST_KEYS = 10_000
+
+word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+
+
+def _anchored(path: Path, info: ValidationInfo) -> Path:
+    """A recipe file's paths start from its folder, and others from the current one."""
+    if re.match(r"[A-Za-z][A-Za-z0-9+]+:/", str(path)):
+        raise ValueError("give a file on this machine or beside the recipe, not a URL")
+    if re.search("[\\ud800-\\udfff]", str(path)):
+        raise ValueError("its name is not UTF-8, so rename it")
+    # Unlike pathlib, these raise neither on ~nobody nor on a loop of links.
+    return Path(os.path.realpath((info.context or Path()) / os.path.expanduser(path)))  # noqa: PTH111
+
+
+def _file_or_off(given: Any) -> Any:
+    return "off" if isinstance(given, str) and given.strip().lower() == "off" else given
+
+
+def _listed(given: Any) -> Any:
+    """One value stands for a list of one, and off for none."""
+    if isinstance(given, str | os.PathLike):
+        given = [given]
+    return (
+        () if isinstance(given, list | tuple) and [*map(_file_or_off, given)] == ["off"] else given
+    )
+
+
+def _pictures(paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    """A folder stands for the pictures in it."""
+    found: list[Path] = []
+    for path in paths:
+        inside = (p for p in sorted(path.glob("[!.]*")) if p.suffix.lower() in PICTURE_SUFFIXES)
+        found += list(inside) or [path]
+    if len(found) > _MOST_KEYS:
+        raise ValueError(f"there are over {_MOST_KEYS} pictures")
+    return tuple(dict.fromkeys(found))
+
+
+def _numbers(given: Any) -> Any:
+    """Split the one line of text that a form has for several numbers."""
+    is_numbers = isinstance(given, str) and re.fullmatch(r"[\d\s,]+", given)
+    return given.replace(",", " ").split() if is_numbers else given
+
+
+def _name_or_folder(name: str, info: ValidationInfo) -> str:
+    folder = _anchored(Path(name.strip()), info)
+    return str(folder) if folder.is_dir() else name.strip()
+
+
+_as_set = BeforeValidator(_listed), AfterValidator(lambda items: tuple(sorted(set(items))))
+
+File = Annotated[Path, AfterValidator(_anchored)]
+Box = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
+Frames = Annotated[tuple[PositiveInt, ...], *_as_set]
+Area = Annotated[Literal["auto", "whole"] | Box, word, BeforeValidator(_numbers)]
+Deliverables = Annotated[tuple[Annotated[Literal["prores", "dpx", "tiff"], word], ...], *_as_set]
+
+_READERS: dict[Any, Any] = {
+    declared.File: File | None,
+    declared.FileOrOff: Annotated[
+        Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
+    ],
+    declared.Pictures: Annotated[
+        tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)
+    ],
+    declared.Model: Annotated[str, AfterValidator(_name_or_folder)],
+}
+
+
+def type_of(setting: declared.Setting) -> Any:
+    """The type that reads a stage's setting."""
+    if get_origin(setting.type) is Literal:
+        return Annotated[setting.type, word]
+    bounded = Annotated[setting.type, Field(ge=setting.least, le=setting.most)]  # type: ignore[name-defined]
+    return _READERS.get(setting.type, bounded)
+
+
+def setting_name(typed: object) -> str:
+    name = str(typed).strip().lower().replace("-", "_").replace(" ", "_")
+    # As the flag has it. A field named `keys` would make a model pass for a mapping.
+    return "key_frames" if name in ("key", "keys") else name
+
+
+class Settings(BaseModel):
+    """A group of settings, which refuses a name that it lacks and suggests the nearest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    if TYPE_CHECKING:  # The stages add fields.
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_names(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        settings = {setting_name(key): value for key, value in given.items()}
+        for key in settings.keys() - cls.model_fields.keys():
+            known = {name: name for name in cls.model_fields}
+            for group, field in cls.model_fields.items():
+                if isinstance(field.default, Settings):
+                    known |= {name: f"{name}' under '{group}" for name, _ in field.default}
+            nearest = known[get_close_matches(key, known, 1, 0)[0]]
+            raise ValueError(f"'{key}' is not a setting here; the nearest is '{nearest}'")
+        # A blank puts a setting back to its default.
+        blank = [key for key, value in settings.items() if value in ("", "null", "~")]
+        return settings | {key: cls.model_fields[key].default for key in blank}
