@@ -69,10 +69,10 @@ def write(path: Path, array: np.ndarray, picture: Picture, source: Origin) -> No
     """Write a frame, with the source file's colour profile, resolution and text."""
     import imagecodecs  # Only here, so that reading starts sooner.
 
-    # Grain leaves little for a slow search to find.
     content = imagecodecs.png_encode(
-        np.ascontiguousarray(array),
-        level=1,
+        # The encoder checks the stride of a lone channel too, which `ascontiguousarray` leaves.
+        array.ravel().reshape(array.shape),
+        level=1,  # Grain leaves little for a slow search to find.
         strategy=imagecodecs.PNG.STRATEGY.RLE,
         filter=imagecodecs.PNG.FILTER.SUB,
     )
