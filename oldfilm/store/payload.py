@@ -1,0 +1,43 @@
+"""The files that a package must hold, going by its provenance."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+from oldfilm.schemas.provenance import Provenance
+from oldfilm.stages import STAGES
+
+
+def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[str]:
+    """What a payload, given as each file's SHA-256 by its composed name, lacks or has wrong."""
+    deliverables = dict(record.recipe).get("deliverables", ())
+    expected = dict.fromkeys(_files(record, "prores" in deliverables), "")
+    expected |= {f"sidecars/{file.name}": file.sha256 for file in record.source.sidecars}
+    for file, sha256 in expected.items():
+        name = unicodedata.normalize("NFC", f"data/{file}")
+        if name not in payload:
+            yield f"{name} is missing"
+        elif sha256 and payload[name] != sha256:
+            yield f"{name} is not the file that came with the scan"
+    counts = Counter(name.rpartition("/")[0] for name in payload)
+    for folder in sorted({*deliverables, *["exr"] * record.info.picture.floating} - {"prores"}):
+        if (count := counts[f"data/{folder}"]) != record.frames:
+            yield f"data/{folder} has {count} of the {record.frames} frames"
+    if record.interpretation and not counts["data/keys"]:
+        yield "data/keys is missing"
+
+
+def _files(record: Provenance, prores: bool) -> Iterator[str]:
+    layers = [verdict.layer for verdict in record.verdicts]
+    traces = [stage.trace for stage in STAGES if stage.layer in layers]
+    yield "report.html"
+    if "approval" in record.model_fields_set:  # The first release wrote neither.
+        yield "premis.xml"
+    yield from (f"measurements/{layer}.csv" for layer in layers)
+    if record.info.fps:
+        endings = ["mp4", *["mov"] * prores, *(f"{trace}.mkv" for trace in traces)]
+        endings += [] if record.info.picture.floating else ["mkv", "framemd5"]
+        yield from (f"{record.reel}.{ending}" for ending in endings)
+    for cube in record.info.cubes.names if record.info.cubes else ():
+        endings = ["hdr", "img", "png", *(f"{trace}.png" for trace in traces)]
+        yield from (f"cubes/{cube}.{ending}" for ending in endings)
