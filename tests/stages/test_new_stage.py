@@ -1,4 +1,7 @@
-"""A stage that is one module and one line, added to a copy of the package."""
+"""A stage that is one module and one line, added to a copy of the package.
+
+It moves pixels, names a file, reads an earlier stage's mask and brings its own check.
+"""
 
 import os
 import shutil
@@ -7,61 +10,75 @@ import sys
 from pathlib import Path
 
 import oldfilm
+from reels import make_scan, shot, speckled
 
 MODULE = """
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
-from oldfilm.stages.protocol import WHOLE, Change
+from oldfilm.stages.checks import Check
+from oldfilm.stages.protocol import WHOLE, Change, Stage
+from oldfilm.stages.settings import FileOrOff, setting
 
 
 @dataclass(frozen=True)
-class Lift:
-    layer, trace, uses_torch, context, adds_colour = "lifted", "lift", False, 0, False
+class Slide(Stage):
+    version, layer, trace, reads = 1, "slid", "dirt", ("defects",)
+    checks = (Check("travel", "slid too far", 2, "Pixels that a frame was slid."),)
 
-    lift: Literal["off", "on"] = field(default="off", metadata={"about": "Raise the blacks."})
-    amount: float = field(default=0.01, metadata={"about": "As a share of white."})
-
-    @staticmethod
-    def read_trace(trace):
-        return trace, {}
-
-    def identity(self):
-        return {"amount": str(self.amount)}
+    offsets: FileOrOff = setting("off", "A file with each frame's offset.", by_range=True)
 
     def __call__(self, frames, device, wanted=WHOLE):
-        for number in range(len(frames))[wanted]:
-            rgb, trace = Change.none(frames[number])
-            yield Change(rgb + np.float32(self.amount), trace)
+        offsets = np.loadtxt(self.offsets)
+        for index in range(len(frames))[wanted]:
+            offset, mask = offsets[frames.numbers[index]], frames.earlier["defects"][index]
+            transform = np.array([[1, 0, offset], [0, 1, 0]])
+            yield Change(0 * frames[index], mask, transform, {"travel": offset}, ("a loose gate",))
 """
 
 USE = """
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+import oldfilm
+from oldfilm.cli.parser import make_parser
+from oldfilm.pipeline.intake.rerun import Rerun
 from oldfilm.schemas.forms import RecipeForm
 from reels import drive, order, read
 
 scan, folder = map(Path, sys.argv[1:])
-kept = [{"start": 0, "stop": 8, "lift": "off"}]
-package, _ = drive(order(scan, folder, mode="off", lift="on", amount="0.02", shots=kept))
-before = read(scan)
-raised = (read(package / "data" / "street.mkv") - before).max((1, 2, 3))
-assert raised.tolist() == [0] * 8 + [20] * 16, raised
-assert (package / "data" / "street.lift.mkv").exists()
-assert "lifted" in (package / "data" / "report.html").read_text()
-assert {"lift", "amount"} <= set(RecipeForm.model_fields)
+assert make_parser().parse_args("rerun r --offsets a".split()).offsets == "a"
+assert RecipeForm(offsets="/a", limits={"travel": 1}).limits.travel == 1
+
+np.savetxt(offsets := folder / "offsets.txt", [0, 0, 1, 3, 2, 1])
+kept = [{"start": 0, "stop": 2, "offsets": "off"}]
+with pytest.raises(oldfilm.ReelHeld, match=r"frame 3: slid too far .3, where limits.travel is 2.:"):
+    drive(order(scan, folder, offsets=offsets, shots=kept))
+package, _ = drive(Rerun("s", folder / "work", waive=["travel"], reason="meant").request())
+data, store = package / "data", oldfilm.open_reel("s", folder / "work")
+result, restored = read(data / "s.mkv"), store.restored.values
+assert (result[:2] == restored[:2]).all() and (result[3, :, 3:] == restored[3, :, :-3]).all()
+assert (read(data / "s.dirt.mkv")[2:, ..., 0] == store.defects[2:]).all() and store.defects.any()
+assert "x_offset" in (data / "measurements/slid.csv").read_text()
+assert [file.read_text() for file in data.glob("offsets/*")] == [offsets.read_text()]
+for said in "slid; a loose gate", "--offsets off":
+    assert said in (data / "report.html").read_text()
+
+np.savetxt(offsets, [0, 0, 1, 1, 1, 1])
+assert drive(order(scan, folder)) == (package.with_name("v2"), [1])
 """
 
 
-def test_it_reaches_the_recipe_the_form_and_the_package(scan, tmp_path):
+def test_it_reaches_the_recipe_the_form_the_flags_the_checks_and_the_package(tmp_path):
     stages = shutil.copytree(Path(oldfilm.__file__).parent, tmp_path / "oldfilm") / "stages"
-    (stages / "lift.py").write_text(MODULE)
-    table = (stages / "__init__.py").read_text()
-    table = table.replace("STAGES:", "from oldfilm.stages.lift import Lift\nSTAGES:", 1)
-    (stages / "__init__.py").write_text(table.replace("    Unfade:", 'Lift: "lift", Unfade:'))
+    (stages / "slide.py").write_text(MODULE)
+    table = (stages / "__init__.py").read_text().replace("    Unfade,", "    Slide, Unfade,")
+    (stages / "__init__.py").write_text(f"from oldfilm.stages.slide import Slide\n{table}")
+    scan = make_scan(tmp_path / "s.mkv", speckled(shot(0, 6)))
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, "-c", USE, scan, tmp_path]
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
