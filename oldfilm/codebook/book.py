@@ -25,9 +25,9 @@ _KEY = "oldfilm.codebook"
 @dataclass(frozen=True, eq=False)
 class Codebook:
     wavelengths: np.ndarray | None
-    """In nm; None for a codebook of RGB frames."""
+    """The bands, in nm; None for a codebook of RGB frames."""
     encoding: str
-    """That of the faded RGB frames, or "reflectance"."""
+    """The encoding of the faded RGB frames, or "reflectance"."""
     pairs: tuple[Pair, ...]
     codewords: Codewords
     clusters: Codewords
@@ -82,11 +82,21 @@ class Codebook:
         if not path.is_file():
             raise OldfilmError(f"There is no codebook at {path}: check the path, or build one.")
         try:
-            return cls._from(*_read(path))
+            book = cls._from(*_read(path))
+            if not book._is_finite():
+                raise OldfilmError(f"{path} holds values that are not numbers: build it again.")
+            return book
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise OldfilmError(
                 f"{path} is not a codebook, or is damaged or unreadable: copy or build it again."
             ) from error
+
+    def _is_finite(self) -> bool:
+        """Whether every value is a number, but for a pair's masked pixels, which are NaN."""
+        groups = self.codewords, self.clusters
+        arrays = [getattr(words, field.name) for words in groups for field in fields(words)]
+        arrays += [*self.fit.values(), 0 if self.wavelengths is None else self.wavelengths]
+        return all(np.isfinite(x).all() for x in arrays) and all(p.usable.any() for p in self.pairs)
 
     @classmethod
     def _from(cls, record: dict, arrays: dict[str, np.ndarray]) -> "Codebook":

@@ -17,6 +17,8 @@ _CUBE_SIDE = 128
 _SOFTNESS = 0.7
 _FEWEST_PIXELS = 400
 _ASSUMED_FLARE = 0.002
+_MORE_CONTRAST, _MORE_CAST = 1.13, 1.28
+"""Ratios of faded to good past which a difference is no accident of scanning or grading."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,27 @@ def study(
             f"Too little of {faded.name} matches {good.name} after masking: "
             "choose frames that are closer in time, or mask less."
         )
+    if good.encoding == faded.encoding and _are_swapped(laid[keep], preview[keep]):
+        raise OldfilmError(
+            f"{good.name}, given as the good frame, is more faded than {faded.name}: "
+            "swap the two, or choose a better good frame."
+        )
     return pair, averaged(keep, frame) > 0.99
+
+
+def _are_swapped(good: np.ndarray, faded: np.ndarray) -> bool:
+    """Whether matching RGB pixels `(n, 3)` show that the faded frame is the better kept.
+
+    Fading takes dye away, which lowers contrast and tints the shadows. A faded frame may have had
+    its contrast raised when it was scanned, so one with more of a tint is believed.
+    """
+    both = rgb_density(np.stack([good, faded]))
+    both = both[:, np.isfinite(both).all((0, 2))]
+    fifths = np.array_split(both[:, both.mean((0, 2)).argsort()], 5, axis=1)
+    lights, shadows = fifths[0].mean(1), fifths[-1].mean(1).clip(0.05)
+    contrast = np.exp(np.log((shadows - lights).clip(0.05)).mean(1))
+    cast = shadows.max(1) / shadows.min(1)
+    return contrast[1] > _MORE_CONTRAST * contrast[0] and cast[1] < _MORE_CAST * cast[0]
 
 
 def _reduced(capture: Capture, wavelengths: np.ndarray | None) -> list[np.ndarray]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from safetensors.numpy import save
@@ -40,6 +42,19 @@ def test_a_damaged_or_foreign_file_is_refused(tmp_path, spoil):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(OldfilmError, match="not a codebook, or is damaged"):
         Codebook.load(path)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_codebook_with_values_that_are_not_numbers_is_refused(tmp_path, value):
+    whole = rgb_book()
+    for spoilt in (
+        replace(whole, fit=whole.fit | {"modes": whole.fit["modes"] + value}),
+        replace(whole, codewords=replace(whole.codewords, faded=whole.codewords.faded + value)),
+        replace(whole, pairs=(replace(whole.pairs[0], good=whole.pairs[0].good + value),)),
+    ):
+        spoilt.save(tmp_path / "book")
+        with pytest.raises(OldfilmError, match="book holds values that are not numbers"):
+            Codebook.load(tmp_path / "book")
 
 
 def test_a_newer_missing_or_unwritable_file_is_named(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from oldfilm.codebook.averaging import averaged, averaged_strips
 from oldfilm.codebook.pair import study
 from oldfilm.codebook.registration import landmarks, lay_over, register
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.imaging.spectra import render
 from oldfilm.training.fading import Fading, fade
@@ -61,6 +62,34 @@ def test_what_moved_and_what_the_user_masked_are_left_out():
     assert usable[70:95, 2:-2].mean() > 0.95
     assert book.picture().shape == (144, 384, 3)
     assert book.picture()[120, 192 + 170].argmax() == 2
+
+
+@pytest.mark.parametrize("pair", [rgb_pair, cube_pair])
+def test_a_swapped_pair_is_refused(pair):
+    with pytest.raises(OldfilmError, match=r"faded\d?, given as the good frame, is more faded"):
+        build([pair()[::-1]])
+
+
+def test_a_faded_frame_whose_contrast_was_raised_is_not_taken_for_a_swap():
+    flat, faded = 0.2 + 0.7 * scene(1), fade(scene(1))
+    raised = (faded - faded.min()) / np.ptp(faded)
+    assert study(Capture("good", flat), Capture("faded", raised), None, None)[0].usable.any()
+
+
+def test_real_pairs_are_taken_one_way_round_only(samples):
+    folder = samples / "spectral"
+    files = [(folder / "faded_rgb/candy_reference_dvd.png", folder / "faded_rgb/candy_faded.png")]
+    slides = sorted(folder.glob("faded_slides/*_faded.jpg"))
+    files += [(file.with_name(file.name.replace("faded", "daniell")), file) for file in slides]
+    for pair in files:
+        pictures = (
+            shrink(cv2.imread(f, cv2.IMREAD_COLOR_RGB), 400) / np.float32(255) for f in pair
+        )
+        good, faded = (Capture("frame", picture) for picture in pictures)
+        study(good, faded, None, None)
+        with pytest.raises(OldfilmError, match="swap the two"):
+            study(faded, good, None, None)
+    assert len(files) == 7
 
 
 def test_a_multi_codebook_keeps_one_column_in_five_and_equals_an_extended_one():
