@@ -20,7 +20,7 @@ def sync(paths: Iterable[Location]) -> None:
 
 
 def write_whole(path: Location, text: str) -> None:
-    """A reader finds the old text or the new, never a part."""
+    """Write a file so that a reader finds the old text or the new, never a part."""
     if not isinstance(path, Path):
         path.fs.pipe_file(path.path, text.encode())
         return

@@ -15,15 +15,18 @@ from typing import Any
 from platformdirs import user_cache_path
 from upath import UPath
 
+from oldfilm.errors import S3Fault
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.schemas.location import Location
+from oldfilm.progress import log
+from oldfilm.schemas.location import S3, Location
 
 REQUESTS = 16
-"""How many are made to S3 at once."""
+"""How many requests are made to S3 at once."""
+_PART_BYTES = 8 << 20
 
 
 def scratch(*names: str) -> Path:
-    """This machine's room for what passes to and from S3."""
+    """This machine's folder for what passes to and from S3."""
     return Path(os.environ.get("OLDFILM_SCRATCH") or user_cache_path("oldfilm"), *names).absolute()
 
 
@@ -46,7 +49,7 @@ def sizes_under(folder: Location) -> dict[str, int]:
 
 
 def objects_under(folder: UPath) -> dict[str, dict[str, Any]]:
-    """Some servers list an empty folder as an object of its own, which is left out."""
+    """The listing of every object under a folder, less the one that some servers give for it."""
     prefix = f"{folder.path.rstrip('/')}/"
     found = folder.fs.find(folder.path, detail=True).items()
     return {
@@ -54,25 +57,61 @@ def objects_under(folder: UPath) -> dict[str, dict[str, Any]]:
     }
 
 
-def remove(folder: Location) -> None:
-    """A folder and all that it holds, if it is there."""
+def remove(folder: Location, *, old_versions: bool = False) -> None:
+    """Remove a folder and all that it holds, if it is there.
+
+    A bucket with versioning only hides what is deleted. `old_versions` frees that space too.
+    """
     if isinstance(folder, Path):
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
-    else:
-        list(in_parallel(lambda name: discard(folder / name), sizes_under(folder), REQUESTS))
+        return
+    if old_versions:
+        with suppress(OSError):  # Not every server, nor every key, can list and delete versions.
+            _delete_versions(folder)
+    answers = list(in_parallel(lambda name: _delete(folder / name), sizes_under(folder), REQUESTS))
+    if old_versions and any(answer.get("DeleteMarker") for answer in answers):
+        log.warning(
+            "The bucket still keeps what was in %s: allow s3:ListBucketVersions and "
+            "s3:DeleteObjectVersion there, or have a lifecycle rule expire old versions.",
+            folder,
+        )
+
+
+def _delete_versions(folder: UPath) -> None:
+    bucket, key, _ = folder.fs.split_path(folder.path)
+    asked, found = {"Bucket": bucket, "Prefix": f"{key}/"}, list[dict[str, Any]]()
+    while True:
+        page = folder.fs.call_s3("list_object_versions", **asked)
+        found += *page.get("Versions", ()), *page.get("DeleteMarkers", ())
+        if not page.get("IsTruncated"):
+            break
+        asked |= {name: page[f"Next{name}"] for name in ("KeyMarker", "VersionIdMarker")}
+
+    def delete(version: dict[str, Any]) -> None:
+        which = {name: version[name] for name in ("Key", "VersionId")}
+        folder.fs.call_s3("delete_object", Bucket=bucket, **which)
+
+    if any(version["VersionId"] != "null" for version in found):
+        for latest in (False, True):  # In the other order, an old version would come back.
+            list(in_parallel(delete, (v for v in found if v["IsLatest"] == latest), REQUESTS))
+
+
+def _delete(file: UPath) -> dict[str, Any]:
+    bucket, key, _ = file.fs.split_path(file.path)
+    return file.fs.call_s3("delete_object", Bucket=bucket, Key=key)
 
 
 def discard(file: Location) -> None:
-    """One file, if it is there."""
+    """Remove one file, if it is there."""
     if isinstance(file, Path):
         file.unlink(missing_ok=True)
     else:
-        file.fs.rm_file(file.path)
+        _delete(file)
 
 
 def copy(source: Location, target: Location) -> None:
-    """One file, to or from a disk. The copy appears whole."""
+    """Copy one file, to or from a disk. The copy appears whole."""
     if not isinstance(target, Path):
         target.fs.put_file(str(source), target.path)
         return
@@ -80,12 +119,30 @@ def copy(source: Location, target: Location) -> None:
         if isinstance(source, Path):
             shutil.copyfile(source, part)
         else:
-            source.fs.get_file(source.path, str(part))
+            download(source.fs, source.fs.info(source.path), part)
+
+
+def download(s3: Any, listed: dict[str, Any], target: Path) -> None:
+    """Fetch an object as it was listed, in parts that are each asked for again if they break off.
+
+    s3fs gives up a large object at the first connection that drops.
+    """
+    name, size = listed["name"], listed["size"]
+    if size <= _PART_BYTES:
+        return s3.get_file(name, str(target))
+
+    def part(start: int) -> bytes:
+        return s3.cat_file(name, start=start, end=min(start + _PART_BYTES, size))
+
+    with target.open("wb") as stream:
+        stream.writelines(in_parallel(part, range(0, size, _PART_BYTES), REQUESTS // 2))
+    if s3.info(name)["ETag"] != listed["ETag"]:
+        raise S3Fault(f"{S3}{name} changed while it was downloaded: run it again.")
 
 
 @contextmanager
 def naming(place: Location) -> Iterator[None]:
-    """A write that fails, as on a full disk, does not say by itself where it was going."""
+    """Add a place to an OSError that has none, as that of a full disk."""
     try:
         yield
     except OSError as error:

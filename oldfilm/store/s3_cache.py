@@ -1,7 +1,10 @@
 """Scans in S3 under local names, so that they are listed and read as those on a disk are."""
 
+import json
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,15 @@ from oldfilm.errors import OldfilmError
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import S3, Location, location
 from oldfilm.schemas.manifest import digest
-from oldfilm.store.files import objects_under, remove, replacing, scratch, temporary_folder
+from oldfilm.store.durable import write_whole
+from oldfilm.store.files import (
+    download,
+    objects_under,
+    remove,
+    replacing,
+    scratch,
+    temporary_folder,
+)
 from oldfilm.store.space import require_space
 
 
@@ -26,7 +37,7 @@ class View:
         return path
 
     def marks(self, path: Path) -> tuple[Any, ...]:
-        """These change whenever the file does. Copying can keep `mtime`, but not `ctime`."""
+        """Values that change whenever a file does. Copying can keep `mtime`, but not `ctime`."""
         status = path.stat()
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -38,11 +49,12 @@ class View:
 
 
 class S3Cache(View):
-    """Each object that has been listed is an empty file, until it is fetched."""
+    """A local mirror of S3, in which each listed object is an empty file until it is fetched."""
 
-    def __init__(self, place: UPath, root: Path) -> None:
+    def __init__(self, place: UPath, root: Path, records: Location) -> None:
         super().__init__(root / place.path)
         self._fs, self._root, self._downloads = place.fs, root, _downloads(place)
+        self._arrivals = records / ".arrivals" / f"{digest(str(place))}.json"
         self._objects: dict[Path, dict[str, Any]] = {}
         for entry in objects_under(place).values():
             self._add(entry)
@@ -75,22 +87,35 @@ class S3Cache(View):
         return self._objects[path]["size"], self._objects[path]["ETag"].strip('"')
 
     def changed(self, path: Path) -> float:
-        return self._objects[path]["LastModified"].timestamp() if path in self._objects else 0
+        if path not in self._objects:
+            return 0
+        return self._first_seen.get(self._id(path), self._objects[path]["LastModified"].timestamp())
+
+    def _id(self, path: Path) -> str:
+        return digest(self._objects[path]["name"], *self.marks(path))
+
+    @cached_property
+    def _first_seen(self) -> dict[str, float]:
+        """When each multipart object was first listed. S3 dates it from its upload's start."""
+        known = {}
+        with suppress(FileNotFoundError, ValueError):
+            known = json.loads(self._arrivals.read_bytes())
+        ids = (self._id(path) for path, entry in self._objects.items() if "-" in entry["ETag"])
+        if (seen := {each: known.get(each, time.time()) for each in ids}) != known:
+            write_whole(self._arrivals, json.dumps(seen))
+        return seen
 
     def fetch(self, paths: Iterable[Path]) -> None:
-        """Downloads outlast the view, so that a run needs each only once."""
-        kept = {
-            path: self._downloads / digest(self._objects[path]["name"], *self.marks(path))
-            for path in paths
-        }
+        """Download these files. They outlast the mirror, so that a run needs each only once."""
+        kept = {path: self._downloads / self._id(path) for path in paths}
         wanted = [path for path, file in kept.items() if not file.exists()]
         require_space([(self._downloads, sum(self.marks(path)[0] for path in wanted))], "download")
 
-        def download(path: Path) -> None:
+        def fetch_one(path: Path) -> None:
             with replacing(kept[path]) as part:
-                self._fs.get_file(self._objects[path]["name"], str(part))
+                download(self._fs, self._objects[path], part)
 
-        for _ in in_parallel(download, wanted):
+        for _ in in_parallel(fetch_one, wanted):
             pass
         for path, file in kept.items():
             path.unlink()
@@ -107,15 +132,15 @@ def drop_downloads(place: Location) -> None:
 
 
 @contextmanager
-def viewing(place: Location) -> Iterator[View]:
-    """All that lies under a place, as it is now."""
+def viewing(place: Location, work: Location | None = None) -> Iterator[View]:
+    """All that lies under a place, as it is now. `work` remembers when objects arrived in S3."""
     if isinstance(place, Path):
         yield View(place)
         return
     with temporary_folder(_downloads(place)) as folder:
         root = folder.resolve()
         try:
-            yield S3Cache(place, root)
+            yield S3Cache(place, root, work or scratch())
         except OldfilmError as error:
             error.args = (str(error).replace(f"{root}/", S3),)
             raise

@@ -37,7 +37,7 @@ def _numbers(folder: UPath) -> list[int]:
 
 
 def _holder(folder: UPath) -> _Holder | None:
-    """Its age is by the server's clock alone, so the machines' clocks need not agree."""
+    """The newest lease. Its age is by the server's clock alone, so clocks need not agree."""
     if not (numbers := _numbers(folder)):
         return None
     bucket, key, _ = folder.fs.split_path((folder / f"lease.{numbers[-1]}").path)
@@ -50,18 +50,18 @@ def _holder(folder: UPath) -> _Holder | None:
     return _Holder(numbers[-1], token, (now - head["LastModified"]).total_seconds())
 
 
-def _pulse(token: str) -> Path:
-    """An owner also locks this file, so that its own machine knows at once when it has died."""
+def _local_lock(token: str) -> Path:
+    """A file that an owner also locks, so that its own machine knows at once when it has died."""
     return scratch("leases", f"{token.encode().hex()}.lock")
 
 
 def _lives(holder: _Holder) -> bool:
     if holder.age > LAPSE_SECONDS:
         return False
-    if not _pulse(holder.token).exists():
+    if not _local_lock(holder.token).exists():
         return True
     try:
-        with FileLock(_pulse(holder.token), blocking=False):
+        with FileLock(_local_lock(holder.token), blocking=False):
             return False
     except Timeout:
         return True
@@ -98,7 +98,7 @@ def held(folder: UPath) -> Iterator[str]:
                 if is_ours():
                     write("overwrite")
 
-    with FileLock(_pulse(token)):
+    with FileLock(_local_lock(token)):
         try:
             write("create")
         except OSError as error:  # Servers differ in what they answer the loser.
@@ -121,4 +121,4 @@ def held(folder: UPath) -> Iterator[str]:
             with suppress(Exception):
                 if is_ours():
                     discard(file)
-                _pulse(token).unlink()
+                _local_lock(token).unlink()

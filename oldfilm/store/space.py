@@ -1,4 +1,4 @@
-"""Whether the disks have room."""
+"""Whether the disks have enough free space."""
 
 import shutil
 from collections import Counter
@@ -9,7 +9,7 @@ from oldfilm.errors import OldfilmError
 
 
 def require_space(needs: Iterable[tuple[Path, int]], purpose: str) -> None:
-    """Each need is a folder and a count of bytes. Those on one disk are added up."""
+    """Refuse work that will not fit. A need is a folder and its bytes, which add up by disk."""
     totals = Counter[int]()
     for folder, size in needs:
         existing = next(path for path in (folder, *folder.parents) if path.exists())

@@ -27,7 +27,7 @@ DECLARATION = "bagit.txt"
 
 
 def provenance(package: Location) -> Provenance | None:
-    """None if it is lost or is no longer JSON. One from a newer oldfilm is an error."""
+    """A package's record, or None if it is lost or no longer JSON. A newer format is an error."""
     path = package / "data" / PROVENANCE
     try:
         text = path.read_bytes()
@@ -44,7 +44,7 @@ class ArchiveVersions:
     folder: Location
 
     def versions(self) -> list[int]:
-        """An upload that was cut short is none. A package that has since been damaged is one."""
+        """The published versions: a damaged package is one, and an unfinished upload is not."""
         names = (name for name in names_in(self.folder) if re.fullmatch("v[1-9][0-9]*", name))
         return sorted(filter(self._is_published, (int(name[1:]) for name in names)))
 
@@ -55,7 +55,7 @@ class ArchiveVersions:
         return self.package(versions[-1]) if (versions := self.versions()) else None
 
     def last_record(self) -> Provenance | None:
-        """Of the newest version that still has one."""
+        """The record of the newest version that still has one."""
         records = (provenance(self.package(version)) for version in reversed(self.versions()))
         return next(filter(None, records), None)
 
@@ -106,7 +106,7 @@ class ArchiveVersions:
 
 
 def _upload(draft: Path, package: UPath, lease: Lease) -> None:
-    """Each file is read back before the commit. None can replace another run's."""
+    """Upload a package, reading each file back before the commit, and replacing nothing."""
 
     def send(name: str) -> None:
         lease.check()
