@@ -10,12 +10,13 @@ from functools import cached_property, partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client
 from prefect.futures import PrefectFuture
 
 from oldfilm.compute import cluster
 from oldfilm.compute.assets import remote_jobs
 from oldfilm.compute.devices import worker_slots
+from oldfilm.compute.gpus import usable_gpus
 from oldfilm.compute.worker import GPU, run_local, run_remote, tell_jobs_left
 from oldfilm.errors import OldfilmError, ReelWaiting, sentence
 from oldfilm.pipeline.jobs import Work
@@ -33,7 +34,7 @@ Compute = Callable[[], str]
 
 
 class Workers(ExitStack):
-    """Those of an existing scheduler, or else local ones that start with the first job."""
+    """An existing scheduler's Dask workers, or else local ones that start with the first job."""
 
     def __init__(
         self, scheduler: str | None = None, gpu: Gpu = "auto", deadline: datetime | None = None
@@ -54,18 +55,17 @@ class Workers(ExitStack):
         """Refuse, before any work, a cluster or a GPU that is not there."""
         if self._scheduler:
             cluster.await_workers(self._client, gpu=self._gpu == "require")
-        elif self._gpu == "require":
-            import torch
-
-            if not torch.cuda.is_available():
-                raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
+        elif self._gpu == "require" and not usable_gpus():
+            raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
 
     def process(self, jobs: Sequence[Work]) -> None:
         """Run every job, and record each failure for validation to report."""
         if not jobs:
             return
         self._check_deadline(jobs)
-        room, computes = self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
+        capacity, computes = (
+            self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
+        )
         waiting, total = list(zip(jobs, computes, strict=True))[::-1], sum(job.size for job in jobs)
         ended: SimpleQueue[tuple[Work, PrefectFuture]] = SimpleQueue()
         shown, ticks = Progress(jobs[0].reel.name, jobs[0].layer, total), list[None]()
@@ -74,7 +74,7 @@ class Workers(ExitStack):
             self._client.subscribe_topic(self._topic, lambda _: ticks.append(progress.update()))
             while True:
                 # A job that queued on a worker would be blamed for that worker's death.
-                while waiting and running < room() and not self._halted(failures):
+                while waiting and running < capacity() and not self._halted(failures):
                     job, compute = waiting.pop()
                     future, running = process.submit(job.title, compute), running + 1
                     future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
@@ -106,17 +106,17 @@ class Workers(ExitStack):
             raise ReelWaiting(reason)
 
     def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
-        places = worker_slots(jobs, gpus=self._gpu != "off")
-        self._client.cluster.scale(len(places))
-        self._client.wait_for_workers(len(places), timeout=300)
-        calls = [partial(self._compute, run_local, (job, places), {}) for job in jobs]
-        return lambda: min(len(self._client.nthreads() or [0]), len(places)), list(calls)
+        slots = worker_slots(jobs, gpus=self._gpu != "off")
+        self._client.cluster.scale(len(slots))
+        self._client.wait_for_workers(len(slots), timeout=300)
+        calls = [partial(self._compute, run_local, (job, slots[0]), {}) for job in jobs]
+        return lambda: min(len(self._client.nthreads() or [0]), len(slots)), list(calls)
 
     def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
         """Jobs that can use a GPU go to the workers that declare one, if any do."""
         self.check()
         cluster.check_reach(self._client, jobs[0].reel)
-        declared = self._gpu != "off" and bool(cluster.places_by_kind(self._client)[True])
+        declared = self._gpu != "off" and bool(cluster.capacity_by_kind(self._client)[True])
         on_gpus = declared and any(job.uses_torch for job in jobs)
         calls: list[Compute] = []
         for sent in remote_jobs(list(jobs)):
@@ -128,33 +128,26 @@ class Workers(ExitStack):
     def _compute(self, work: Callable[..., str], given: tuple[Any, ...], needs: dict) -> str:
         # Wrapped, so that Dask does not search the job for tasks of its own.
         call = partial(work, *given, self._topic)
-        future = self._client.submit(call, key=f"oldfilm-{uuid.uuid4().hex}", resources=needs)
+
+        def poll() -> None:
+            if self._stopped.is_set():
+                raise InterruptedError
+            if self._scheduler:
+                cluster.await_workers(self._client, gpu=bool(needs))
+
         try:
-            while not self._stopped.is_set():
-                try:
-                    return future.result(timeout=2)
-                except TimeoutError:
-                    if future.done():
-                        return future.result()
-                    if self._scheduler:
-                        cluster.await_workers(self._client, gpu=bool(needs))
-            raise OldfilmError("The run was stopped: run it again.")
-        except KilledWorker:
-            raise ChildProcessError("its worker was killed, perhaps for want of memory") from None
+            return cluster.compute(self._client, call, needs, poll)
         except BaseException:
             if self._stopped.is_set():  # Its client has closed, which is no cause to try again.
                 raise OldfilmError("The run was stopped: run it again.") from None
             raise
-        finally:
-            # Dask would compute a result again if the worker that holds it died later.
-            future.release()
 
 
 def _settle(job: Work, future: PrefectFuture) -> bool:
     try:
         future.result()
     except Exception as error:
-        reason = str(error) if isinstance(error, ChildProcessError) else sentence(error).rstrip(".")
+        reason = sentence(error).rstrip(".")
         announce("shot", job.title, "failed", reason)
         job.fail(reason)
         return False

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class OldfilmError(Exception):
-    """Carries one sentence that names the file, the cause and the remedy."""
+    """A failure, with one sentence that names the file, the cause and the remedy."""
 
 
 class ScanError(OldfilmError):
@@ -35,6 +35,17 @@ class Busy(OldfilmError):
 
 class S3Fault(OldfilmError):
     """S3 could not be reached, which may pass."""
+
+
+class WorkerKilled(OldfilmError):
+    """A Dask worker died while it had a job."""
+
+
+class GpuFault(OldfilmError):
+    """A CUDA error has left a process unable to use its GPU until it is restarted."""
+
+    worker = ""
+    """The address of the Dask worker, if the process is one."""
 
 
 def is_s3_fault(error: BaseException) -> bool:

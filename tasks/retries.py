@@ -6,12 +6,13 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, TaskRun
 
-from oldfilm.errors import Busy, OldfilmError, S3Fault
+from oldfilm.errors import Busy, GpuFault, OldfilmError, S3Fault, WorkerKilled
 
 
 def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
-    """Bad input will be as bad next time."""
-    return isinstance(state.data, Busy | S3Fault) or not isinstance(state.data, OldfilmError)
+    """Whether a failure may pass. Bad input will be as bad next time."""
+    passing = Busy | GpuFault | S3Fault | WorkerKilled
+    return isinstance(state.data, passing) or not isinstance(state.data, OldfilmError)
 
 
 WITH_RETRIES: dict[str, Any] = {

@@ -2,16 +2,18 @@
 
 import logging
 import re
+import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, Event, KilledWorker, LocalCluster, Security
 
 from oldfilm.compute.worker import GPU, can_write
-from oldfilm.errors import OldfilmError
+from oldfilm.errors import GpuFault, OldfilmError, WorkerKilled
 from oldfilm.store.reel import Reel
 
 PATIENCE_SECONDS = 20
@@ -22,22 +24,31 @@ _DASK = {
     "distributed.scheduler.allowed-failures": 0,
     "distributed.worker.preload": ["oldfilm.tuning"],
     "distributed.worker.profile.enabled": False,
+    # Their web pages would show logs and call stacks to anyone on the machine.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     "logging": {"distributed": "critical"},
 }
 
 
 @contextmanager
 def local_client() -> Iterator[Client]:
-    """Of a cluster that has no workers yet."""
+    """The client of a new cluster on this machine, which has no workers yet.
+
+    Dask runs whatever it is sent, so each connection must show a key that only this process and
+    its workers have. Workers import from their folder, which by default all users share.
+    """
     with (
-        dask.config.set(_DASK),
+        tempfile.TemporaryDirectory(prefix="oldfilm-", ignore_cleanup_errors=True) as folder,
+        dask.config.set(_DASK | {"temporary-directory": folder}),
         LocalCluster(
             n_workers=0,
             threads_per_worker=1,
             memory_limit=0,
             # Left to itself Dask probes a public address, and serves on every interface.
             host="127.0.0.1",
-            protocol="tcp://",
+            protocol="tls://",
+            security=Security.temporary(),
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL,
@@ -59,9 +70,9 @@ def connect(scheduler: str) -> Client:
         ) from error
 
 
-def places_by_kind(client: Client) -> dict[bool, dict[str, int]]:
+def capacity_by_kind(client: Client) -> dict[bool, dict[str, int]]:
     """How many jobs each worker takes at once: under True for its GPUs, under False for any job."""
-    workers: dict[str, Any] = client.scheduler_info(n_workers=-1)["workers"]
+    workers = _workers(client)
     gpus = {a: min(int(w["resources"].get(GPU, 0)), w["nthreads"]) for a, w in workers.items()}
     return {
         True: {address: count for address, count in gpus.items() if count},
@@ -70,17 +81,62 @@ def places_by_kind(client: Client) -> dict[bool, dict[str, int]]:
 
 
 def await_workers(client: Client, *, gpu: bool) -> dict[str, int]:
-    """Dask itself would wait for ever."""
+    """The workers of one kind, once there are any. Dask itself would wait for ever."""
     give_up = time.monotonic() + PATIENCE_SECONDS
-    while not (found := places_by_kind(client)[gpu]):
+    while not (found := capacity_by_kind(client)[gpu]):
         if time.monotonic() > give_up:
             lack, flag = (" that declares a GPU", f" --resources {GPU}=1") if gpu else ("", "")
             raise OldfilmError(
                 f"The Dask scheduler at {client.scheduler.address} has no worker{lack}: "
-                f"start one, as in `dask worker ADDRESS --nthreads 1{flag}`."
+                f"start one, as in `dask worker ADDRESS --nthreads 1 --memory-limit 0{flag}`."
             )
         time.sleep(0.5)
     return found
+
+
+def compute(
+    client: Client, call: Callable[[], str], resources: dict[str, int], poll: Callable[[], object]
+) -> str:
+    """Run a call on one worker, once. `poll` is called every two seconds, and may raise."""
+    key = f"oldfilm-{uuid.uuid4().hex}"
+    future = client.submit(call, key=key, resources=resources)
+    try:
+        while True:
+            try:
+                return future.result(timeout=2)
+            except TimeoutError:
+                if future.done():
+                    return future.result()
+                poll()
+    except (KilledWorker, WorkerKilled):
+        raise WorkerKilled(f"its worker was killed, perhaps {_memory_cause(client)}") from None
+    except GpuFault as fault:
+        _replace(client, fault.worker)
+        raise
+    finally:
+        future.release()  # Dask would compute a result again if its worker died later.
+        with suppress(Exception):
+            Event(key, client).clear()
+
+
+def _workers(client: Client) -> dict[str, Any]:
+    return client.scheduler_info(n_workers=-1)["workers"]
+
+
+def _memory_cause(client: Client) -> str:
+    """Unless it is told otherwise, Dask gives a worker its threads' share of the host's memory."""
+    limit = min(filter(None, (w["memory_limit"] for w in _workers(client).values())), default=0)
+    if not limit:
+        return "for want of memory"
+    return f"at Dask's limit of {limit / 1e9:.1f} GB, which `dask worker --memory-limit 0` lifts"
+
+
+def _replace(client: Client, address: str) -> None:
+    """Restart a worker's process. One that has no nanny to do that leaves the cluster."""
+    if _workers(client).get(address, {}).get("nanny"):
+        client.restart_workers([address], timeout=120, raise_for_error=False)
+    else:
+        client.retire_workers([address])
 
 
 def check_reach(client: Client, reel: Reel) -> None:

@@ -1,14 +1,12 @@
 """Whole nights, in this process, on one embedded server."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import oldfilm
 from oldfilm.cli import main
-from oldfilm.compute.devices import WorkerSlot, gpu_lock
+from oldfilm.compute.devices import WorkerSlot
 from oldfilm.pipeline.jobs import Work
 from oldfilm.server.session import prefect_session
 from reels import add_frames, add_sound
@@ -66,7 +64,7 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
 
     assert "before its turn" in night(deadline="0s").reels[0].detail
     settle, late = fan_out._settle, []
-    monkeypatch.setattr(fan_out, "worker_slots", lambda *_, **__: [WorkerSlot("cpu", 1)])
+    monkeypatch.setattr(fan_out, "worker_slots", lambda *_, **__: [WorkerSlot((), 1)])
     monkeypatch.setattr(fan_out, "_settle", settle_then_be_late)
     monkeypatch.setattr(fan_out, "is_past", lambda deadline: bool(deadline and late))
     [outcome] = night(deadline="1h").reels
@@ -74,18 +72,3 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
     [status] = oldfilm.status("street", tmp_path)
     assert (status.state, [s.state for s in status.shots].count("done")) == ("waiting", 1)
     assert night().reels[0].state == "archived" and len(late) == 3
-
-
-def test_jobs_take_turns_at_a_gpu():
-    inside, most = [], []
-
-    def job(_):
-        with gpu_lock("GPU-0"):
-            inside.append(1)
-            time.sleep(0.05)
-            most.append(len(inside))
-            inside.pop()
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(job, range(4)))
-    assert most == [1] * 4
