@@ -1,5 +1,6 @@
 # `prefect deploy --all` deploys these to the work pool `oldfilm`, which a worker creates:
-#   prefect worker start --pool oldfilm --type process --install-policy never
+#   prefect worker start --pool oldfilm --type process --install-policy never \
+#       --base-job-template oldfilm/server/work-pool.json
 # `oldfilm serve` does both, and starts a server too.
 name: oldfilm
 pull: []  # Workers run the oldfilm that they have installed.
@@ -7,10 +8,7 @@ pull: []  # Workers run the oldfilm that they have installed.
 definitions:
   pool: &pool
     name: oldfilm
-    job_variables:
-      env:
-        PREFECT_LOGGING_EXTRA_LOGGERS: oldfilm
-        PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW: ignore
+    job_variables: {}  # The pool takes none: a run has the environment of its worker.
 
 deployments:
   - name: reel

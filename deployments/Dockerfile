@@ -10,7 +10,7 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt --index-url "$T
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
  && useradd --create-home oldfilm \
- && install --directory --owner oldfilm /scratch
+ && install --directory --owner oldfilm /scratch /home/oldfilm/.prefect
 
 USER oldfilm
 WORKDIR /home/oldfilm

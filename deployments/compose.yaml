@@ -1,5 +1,6 @@
 # Prefect on PostgreSQL, S3, and a Dask cluster. The UI and S3 are published on loopback only.
-#   export POSTGRES_PASSWORD=... AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...
+#   export PREFECT_PASSWORD=name:password POSTGRES_PASSWORD=...
+#   export AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...
 #   docker compose -f deployments/compose.yaml up --build
 # Scans go to s3://film/inbox. Add `--profile gpu` for a worker with a GPU.
 name: oldfilm
@@ -12,6 +13,13 @@ x-s3: &s3
   <<: *credentials
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_DEFAULT_REGION: us-east-1
+
+x-password: &password ${PREFECT_PASSWORD:?choose one for the UI, in the form name:password}
+
+x-seaweedfs: &seaweedfs
+  image: chrislusf/seaweedfs:4.18
+  entrypoint: weed  # The image's own adds options.
+  restart: unless-stopped
 
 x-oldfilm: &oldfilm
   build: {context: .., dockerfile: deployments/Dockerfile}
@@ -28,13 +36,19 @@ services:
     volumes: [postgres:/var/lib/postgresql/data]
     healthcheck: {test: [CMD, pg_isready, -h, localhost, -U, prefect], interval: 5s, retries: 30}
 
+  storage:
+    <<: *seaweedfs
+    command: >-
+      server -filer -dir=/data -ip=storage -ip.bind=0.0.0.0 -volume.max=1000
+      -master.telemetry=false
+    volumes: [s3:/data]
+
   s3:
-    image: chrislusf/seaweedfs:4.18
-    restart: unless-stopped
-    command: server -s3 -dir=/data -ip=s3 -ip.bind=0.0.0.0 -volume.max=0 -master.telemetry=false
+    <<: *seaweedfs
+    command: s3 -filer=storage:8888 -ip.bind=0.0.0.0 -port=8333 -port.iceberg=0
     environment: *credentials
     ports: ["127.0.0.1:8333:8333"]
-    volumes: [s3:/data]
+    depends_on: [storage]
 
   bucket:
     <<: *oldfilm
@@ -50,6 +64,10 @@ services:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect
       PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: /api
+      PREFECT_SERVER_API_AUTH_STRING: *password
+      PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
+    # A night's slot is in the database, and the lease that frees it after a kill is here.
+    volumes: [prefect:/home/oldfilm/.prefect]
     ports: ["127.0.0.1:4200:4200"]
     depends_on: {postgres: {condition: service_healthy}}
     healthcheck:
@@ -65,6 +83,7 @@ services:
     environment:
       <<: *s3
       PREFECT_API_URL: http://prefect:4200/api
+      PREFECT_API_AUTH_STRING: *password
       PREFECT_UI_URL: http://127.0.0.1:4200
       TZ: ${TZ:-UTC}
     volumes: [scratch:/scratch]
@@ -99,5 +118,6 @@ services:
 
 volumes:
   postgres:
+  prefect:
   s3:
   scratch:

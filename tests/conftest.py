@@ -21,8 +21,9 @@ def samples():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_homes(tmp_path_factory):
-    """Keeps the tests out of the user's own work folder and Prefect database."""
+    """Keeps the tests out of the user's own work folder, password and Prefect database."""
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
     os.environ["OLDFILM_WORK"] = str(tmp_path_factory.mktemp("work"))
     os.environ["OLDFILM_SCRATCH"] = str(tmp_path_factory.mktemp("scratch"))
 

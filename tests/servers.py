@@ -9,7 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import yaml
 
+ROOT = Path(__file__).parents[1]
+COMPOSE = yaml.safe_load((ROOT / "deployments" / "compose.yaml").read_text())["services"]
 PATIENCE = 300
 OFFLINE = [
     "--disable-gpu",

@@ -6,13 +6,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from filelock import FileLock
 
 from oldfilm.errors import OldfilmError
+from oldfilm.server.password import SERVER_MODULE
 from oldfilm.tuning import tune_process
 
 _START_SECONDS = 300
@@ -23,7 +24,7 @@ _SETTINGS = {
     # Prefect rounds this down to whole seconds, and at zero it spins on a core.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
-_WHOLE = {
+_WITH_UI = {
     "PREFECT_SERVER_UI_ENABLED": "true",
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -37,19 +38,22 @@ _WHOLE = {
 
 @contextmanager
 def embedded_server(
-    home: Path, port: int | None = None
+    home: Path, password: str, port: int | None = None
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """Start a server on the database in `home`. Gives its URL, and a function that waits for it.
 
     Given a port, it also serves the UI and keeps schedules.
     Prefect's own embedded server blocks while it starts, and outlives a killed owner.
     """
-    home.mkdir(parents=True, exist_ok=True)
+    home.mkdir(0o700, parents=True, exist_ok=True)
+    for file in home.glob("prefect.db*"):  # It holds every run's logs, and the blocks' secrets.
+        with suppress(OSError):
+            file.chmod(0o600)
     log = home / "oldfilm-server.log"
-    settings = _SETTINGS | {"PREFECT_HOME": str(home)}
+    settings = _SETTINGS | {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": password}
     if port is not None:
         log = home / "oldfilm-serve.log"
-        settings |= _WHOLE | {"PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
+        settings |= _WITH_UI | {"PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
     try:
         listener = socket.create_server(("127.0.0.1", port or 0))
     except (OSError, OverflowError) as error:
@@ -59,12 +63,13 @@ def embedded_server(
     with listener, log.open("w") as output:
         port = listener.getsockname()[1]
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(home)],
+            [sys.executable, "-P", "-m", SERVER_MODULE, str(listener.fileno()), str(home)],
             env=os.environ | settings,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
+            umask=0o077,
             start_new_session=True,  # Ctrl-C must leave it up, to record how the run ended.
         )
 
@@ -97,6 +102,8 @@ def _serve(descriptor: int, home: Path) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from oldfilm.server.middleware import retrying_when_busy, same_origin_only
+
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             # Two servers that migrate one new database at once corrupt it.
@@ -107,8 +114,9 @@ def _serve(descriptor: int, home: Path) -> None:
             return stopping.is_set() or await super().on_tick(counter)
 
     embedded = os.environ["PREFECT_SERVER_UI_ENABLED"] == "false"
-    config = uvicorn.Config(create_app(ephemeral=embedded, final=True), log_level="error")
-    Server(config).run([socket.socket(fileno=descriptor)])
+    app = retrying_when_busy(create_app(ephemeral=embedded, final=True))
+    app = same_origin_only(app, os.environ.get("PREFECT_UI_URL", "").split())
+    Server(uvicorn.Config(app, log_level="error")).run([socket.socket(fileno=descriptor)])
     os._exit(0)
 
 

@@ -1,5 +1,6 @@
 """A Prefect server, its UI, a worker and the deployments, in one call."""
 
+import json
 import os
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from oldfilm.progress import log
 from oldfilm.schemas.forms import as_form
 from oldfilm.schemas.night import read_deadline
 from oldfilm.schemas.recipe import Recipe
+from oldfilm.server.password import password_file, stored_password
 from oldfilm.server.session import prefect_session
 from oldfilm.server.supervisor import supervised
 from oldfilm.store.paths import Place, resolve_location, work_folder
@@ -51,10 +53,14 @@ def serve(
     places = {"inbox": inbox, "archive": archive, "work": work_folder(work)}
     settings |= {name: str(resolve_location(place)) for name, place in places.items() if place}
     settings["recipe"] = as_form(recipe) if recipe else None
+    chosen = any(map(os.environ.get, ["PREFECT_API_URL", "PREFECT_SERVER_API_AUTH_STRING"]))
     with prefect_session("oldfilm.flows.rerun", port=port):
         _deploy(_deployments({k: v for k, v in settings.items() if v is not None}, cron))
         start = ["worker", "start", "--type", "process", "--install-policy", "never", "--pool"]
         with supervised([*_PREFECT, *start, POOL], _WORKER) as worker:
+            if not chosen:  # Printed, as a log may be sent on, or be off in a Python program.
+                shown = f"The password is {stored_password()} and is kept in {password_file()}"
+                print(shown, file=sys.stderr, flush=True)
             log.info("The UI is at %s. Ctrl-C stops it.", _ui_address())
             try:
                 worker.wait()
@@ -92,9 +98,8 @@ def _deployments(settings: dict[str, Any], cron: str | None) -> dict[str, Any]:
 
 def _deploy(project: dict[str, Any]) -> None:
     from prefect import get_client
-    from prefect.client.schemas.actions import WorkPoolCreate
+    from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
     from prefect.client.schemas.schedules import CronSchedule
-    from prefect.workers.process import ProcessWorker
 
     for schedule in (s for each in project["deployments"] for s in each.get("schedules", ())):
         try:
@@ -103,10 +108,12 @@ def _deploy(project: dict[str, Any]) -> None:
             raise OldfilmError(
                 f"'{schedule['cron']}' is not a schedule: give five cron fields, like '0 22 * * *'."
             ) from None
+    # Prefect's own template lets each run choose its command, its environment and its folder.
+    template = json.loads((files("oldfilm.server") / "work-pool.json").read_text())
     with get_client(sync_client=True) as client:
-        if POOL not in [pool.name for pool in client.read_work_pools()]:
-            # Prefect's own command would fetch this template from the internet.
-            template = ProcessWorker.get_default_base_job_template()
+        if POOL in [pool.name for pool in client.read_work_pools()]:
+            client.update_work_pool(POOL, WorkPoolUpdate(base_job_template=template))
+        else:
             client.create_work_pool(
                 WorkPoolCreate(name=POOL, type="process", base_job_template=template)
             )

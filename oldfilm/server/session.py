@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from oldfilm.errors import OldfilmError
 from oldfilm.progress import log
 from oldfilm.server.embedded import embedded_server
+from oldfilm.server.password import is_own_server, new_password, stored_password
+
+PASSWORD = "PREFECT_API_AUTH_STRING"
 
 
 @contextmanager
@@ -23,23 +27,29 @@ def prefect_session(flow_module: str, port: int | None = None) -> Iterator[None]
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "oldfilm")
     os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
     with ExitStack() as stack:
-        if not os.environ.get("PREFECT_API_URL"):
+        if url := os.environ.get("PREFECT_API_URL"):
+            if not os.environ.get(PASSWORD) and is_own_server(url):
+                stack.enter_context(_environment(**{PASSWORD: stored_password()}))
+        else:
             home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
             log.info("Starting Prefect...")
-            url, wait = stack.enter_context(embedded_server(home, port))
+            chosen = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
+            password = new_password() if port is None else chosen or stored_password()
+            url, wait = stack.enter_context(embedded_server(home, password, port))
             direct = ",".join(
                 filter(None, [os.environ.get("no_proxy"), os.environ.get("NO_PROXY"), "127.0.0.1"])
             )
-            stack.enter_context(_environment(PREFECT_API_URL=url, no_proxy=direct))
+            settings = {"PREFECT_API_URL": url, PASSWORD: password, "no_proxy": direct}
+            stack.enter_context(_environment(**settings))
             import_module(flow_module)
             wait()
-        stack.enter_context(_recorded(os.environ["PREFECT_API_URL"]))
+        stack.enter_context(_connected(url))
         yield
 
 
 @contextmanager
 def _environment(**values: str) -> Iterator[None]:
-    """Child processes inherit these. Without the URL each would start a server of its own."""
+    """Set variables for child processes, which would otherwise each start a server."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -51,16 +61,24 @@ def _environment(**values: str) -> Iterator[None]:
 
 
 @contextmanager
-def _recorded(url: str) -> Iterator[None]:
+def _connected(url: str) -> Iterator[None]:
     """Point Prefect at a server, and on leaving send it what is still queued."""
     from prefect import get_client
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.exceptions import PrefectHTTPStatusError
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    with temporary_settings({PREFECT_API_URL: url}), get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise OldfilmError(
-                "The Prefect server in PREFECT_API_URL does not answer: start it, or unset that."
-            ) from error
+    settings: dict[Any, str] = {PREFECT_API_URL: url}
+    if password := os.environ.get(PASSWORD):
+        settings[PREFECT_API_AUTH_STRING] = password
+    with temporary_settings(settings), get_client(sync_client=True) as client:
+        try:
+            client.hello()
+        except Exception as error:
+            if isinstance(error, PrefectHTTPStatusError) and error.response.status_code == 401:
+                cause = f"wants its password: give the right one in {PASSWORD}"
+            else:
+                cause = "does not answer: start it, or unset that"
+            raise OldfilmError(f"The Prefect server in PREFECT_API_URL {cause}.") from error
         try:
             yield
         finally:

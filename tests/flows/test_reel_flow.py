@@ -151,7 +151,7 @@ def test_the_codebook_flow_and_tiles_on_workers(tmp_path):
 
 
 def test_an_idle_server_leaves_the_cores_to_the_shots():
-    with embedded_server(Path(os.environ["PREFECT_HOME"])) as (_, wait):
+    with embedded_server(Path(os.environ["PREFECT_HOME"]), "a:b") as (_, wait):
         wait()
         [server] = [c for c in psutil.Process().children() if "server.embedded" in str(c.cmdline())]
         assert min(server.cpu_percent(0.5) for _ in range(4)) < 30

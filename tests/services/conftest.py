@@ -1,6 +1,5 @@
 """SeaweedFS, PostgreSQL, `oldfilm serve` and a Dask cluster, all on loopback."""
 
-import json
 import os
 import secrets
 import shlex
@@ -18,8 +17,9 @@ import pytest
 
 import oldfilm
 from oldfilm.schemas.location import location
+from oldfilm.server.password import password_file
 from reels import read
-from servers import can_mount, free_port, listens, program, running, wait_for
+from servers import COMPOSE, can_mount, free_port, listens, program, running, wait_for
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,17 +38,15 @@ def s3(tmp_path_factory):
         AWS_MAX_ATTEMPTS="1",
         no_proxy="127.0.0.1",
     )
-    user = {"name": "test", "credentials": [{"accessKey": key, "secretKey": secret}]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
     ports = {"filer.port": filer, "filer.port.grpc": filer_grpc}
     ports |= {f"{a}.port{b}": free_port() for a in ("master", "volume") for b in ("", ".grpc")}
-    store = [program("weed"), "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
-    store += ["-filer", "-master.telemetry=false", "-master.volumeSizeLimitMB=256"]
-    store += ["-volume.max=32", "-volume.minFreeSpace=0"]
+    # Compose's commands, moved to loopback and free ports. Of two like options, the later counts.
+    store = [program("weed"), *COMPOSE["storage"]["command"].split(), f"-dir={folder}"]
+    store += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-volume.minFreeSpace=0"]
     store += [f"-{name}={number}" for name, number in ports.items()]
-    gateway = [program("weed"), "s3", f"-filer=127.0.0.1:{filer}.{filer_grpc}", f"-port={port}"]
-    gateway += ["-ip.bind=127.0.0.1", f"-port.grpc={free_port()}", "-port.iceberg=0"]
-    gateway += [f"-config={folder / 's3.json'}"]
+    gateway = [program("weed"), *COMPOSE["s3"]["command"].split(), "-ip.bind=127.0.0.1"]
+    gateway += [f"-filer=127.0.0.1:{filer}.{filer_grpc}", f"-port={port}"]
+    gateway += [f"-port.grpc={free_port()}"]
 
     def works():
         with suppress(Exception):
@@ -106,7 +104,9 @@ def postgres():
 class Server:
     def __init__(self, folder, port):
         self.folder, self.url = folder, f"http://127.0.0.1:{port}"
+        self.password = password_file().read_text().strip()
         self.api = httpx.Client(base_url=f"{self.url}/api", timeout=120, trust_env=False)
+        self.api.auth = tuple(self.password.split(":"))
         self.environment = {"PREFECT_API_URL": f"{self.url}/api"}
 
     def find(self, what, **filters):
@@ -132,17 +132,17 @@ class Server:
 @pytest.fixture(scope="session")
 def serving(postgres, tmp_path_factory):
     @contextmanager
-    def serve(*flags, database=postgres):
-        folder, port = tmp_path_factory.mktemp("serve"), free_port()
-        (folder / "inbox").mkdir()
+    def serve(*flags, database=postgres, folder=None):
+        folder, port = folder or tmp_path_factory.mktemp("serve"), free_port()
+        (folder / "inbox").mkdir(exist_ok=True)
+        (folder / "log").write_text("")
         command = [sys.executable, "-m", "oldfilm", "serve", "--port", port, *flags]
         command += [word for n in ("inbox", "archive", "work") for word in (f"--{n}", folder / n)]
         environment = os.environ | {
             "PREFECT_HOME": str(folder / "home"),
             "PREFECT_WORKER_QUERY_SECONDS": "2",
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": database
-            or f"sqlite+aiosqlite:///{folder}/prefect.db",
         }
+        environment |= {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database} if database else {}
         with running(command, log := folder / "log", env=environment) as process:
             wait_for(lambda: "The UI is at" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
@@ -179,6 +179,7 @@ def cluster(tmp_path_factory, private):
     @contextmanager
     def worker(name, *flags):
         command = [*apart, dask, "worker", address, *quiet, "--nthreads", 1, "--no-nanny"]
+        command += ["--memory-limit", 0]
         command += ["--name", name, "--local-directory", folder / name, *flags]
         own = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT", "OLDFILM"))}
         own |= {"OLDFILM_SCRATCH": str(folder / name / "scratch"), "CUDA_VISIBLE_DEVICES": ""}

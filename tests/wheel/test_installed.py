@@ -59,6 +59,7 @@ def test_serve_shows_its_ui_and_runs_a_deployment(command, installed, scan, tmp_
 
         wait_for(lambda: "The UI is at" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
+        web.auth = re.search(r"The password is (\w+):(\S+)", log.read_text()).groups()
         page = web.get("/", follow_redirects=True).raise_for_status().text
         script = re.search(r'<script[^>]* src="([^"]+)"', page)[1]
         assert "javascript" in web.get(script).raise_for_status().headers["content-type"]
