@@ -19,6 +19,7 @@ from oldfilm.pipeline.run import run_reel
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages.protocol import Change
 from oldfilm.store.bag import verify
 from oldfilm.store.files import copy
 from oldfilm.training.scenery import town
@@ -133,3 +134,25 @@ def add_sound(path, seconds):
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(range(200)) * 80 * seconds)
     return path
+
+
+def brighten_a_patch(self, frames, device, wanted):
+    """Stands in for the network where only bookkeeping is tested. Each mode has its own amount."""
+    for frame in list(frames)[wanted]:
+        change = Change.none(frame)
+        change.rgb[4:8, 4:8], change.trace[4:8, 4:8] = BRIGHTENING[self.mode] / 1023, 255
+        yield change
+
+
+BRIGHTENING = {"off": 0, "repair": 10, "enhance": 20}
+
+
+def two_small_shots(path, seed=0):
+    frames = [0.8 * frame for n in (seed, seed + 1) for frame in shot(n, 4, 48, 64)]
+    return make_scan(path, frames)
+
+
+def modes_of(package, scan):
+    """The mode that `brighten_a_patch` had in each of two small shots."""
+    added = (read(package / "data" / f"{package.parent.name}.mkv") - read(scan))[::4, 5, 5, 0]
+    return [{amount: mode for mode, amount in BRIGHTENING.items()}[each] for each in added]

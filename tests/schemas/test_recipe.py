@@ -1,9 +1,12 @@
+import cProfile
+import os
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 
 from oldfilm import OldfilmError, Recipe, read_recipe
+from oldfilm.schemas.recipe import ShotSettings
 
 CLEAN = "fps: 23.976\nmode: off\nlimits:\n  sound_overrun: 2.5\n"
 
@@ -65,3 +68,34 @@ def test_only_stated_settings_replace_remembered_ones():
     earlier = Recipe(fps=18, mode="enhance", limits={"change": 0.2}).resolved()
     recipe = Recipe(mode="repair", limits={"sound_overrun": 9}).over(earlier)
     assert recipe == Recipe(fps=18, mode="repair", limits={"change": 0.2, "sound_overrun": 9})
+
+
+def test_aliases_work_but_cannot_swell_a_recipe(tmp_path):
+    (file := tmp_path / "r.yaml").write_text("add_cuts: [&cut 4]\nshots: [{start: 0, stop: *cut}]")
+    assert read_recipe(file).shots[0].stop == 4
+    nested = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(9)]
+    for text in "\n".join(["a0: &a0 [x]", *nested]), "shots: &a [*a]", f"shots: {'[' * 9999}":
+        file.write_text(text)
+        with pytest.raises(OldfilmError, match=r"aliases stand for|nested too deeply"):
+            read_recipe(file)
+
+
+def test_a_pipe_or_a_loop_of_links_gets_a_sentence(tmp_path):
+    os.mkfifo(tmp_path / "pipe.yaml")
+    (tmp_path / "loop").symlink_to("loop")
+    for name, cause in ("pipe.yaml", "not a file"), ("loop", "symbolic links"):
+        with pytest.raises(OldfilmError, match=cause):
+            read_recipe(tmp_path / name)
+    with pytest.raises(OldfilmError, match="no codebook"):
+        Recipe(codebook=tmp_path / "loop").stages[-1].identity()
+
+
+def test_a_setting_for_many_shots_takes_work_in_proportion():
+    def work(count):
+        ranges = [ShotSettings(start=2 * n, stop=2 * n + 2, mode="off") for n in range(count)]
+        profile = cProfile.Profile()
+        recipe = profile.runcall(Recipe(shots=[{"start": 1, "stop": 3}]).with_shots, ranges)
+        assert profile.runcall(lambda: recipe.stages) and recipe.at(2 * count - 1)["mode"] == "off"
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert work(400) < 4.6 * work(100)
