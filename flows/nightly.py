@@ -76,7 +76,7 @@ def nightly_flow(
     outcomes = list(map(tidy, survey.outcomes))  # First, as it makes room for the others.
     outcomes += (tidy(_take(box, request, run, end)) for request in survey.orders)
     outcomes.sort(key=lambda outcome: outcome.reel)
-    summarise(night := Night(reels=outcomes, strays=survey.strays, cleared=cleared))  # type: ignore[arg-type]
+    summarise(night := Night(reels=outcomes, reasons=survey.reasons, cleared=cleared))  # type: ignore[arg-type]
     if night.troubled:
         raise NightFailed(night)
     return night

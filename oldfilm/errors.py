@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def printable(text: str) -> str:
+    """Text with the bytes of any file name that is not UTF-8 spelt out, as JSON needs."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 255:x}", text)
+
+
 class OldfilmError(Exception):
     """A failure, with one sentence that names the file, the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class ScanError(OldfilmError):

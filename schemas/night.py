@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from datetime import UTC, datetime, time, timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
-from oldfilm.errors import OldfilmError
+from pydantic import AfterValidator, Field, computed_field
+
+from oldfilm.errors import OldfilmError, printable
 from oldfilm.schemas.manifest import Record
 
 State = Literal["archived", "held", "failed", "waiting"]
@@ -31,10 +33,13 @@ def is_past(deadline: datetime | None) -> bool:
     return deadline is not None and datetime.now(UTC) >= deadline
 
 
+Text = Annotated[str, AfterValidator(printable)]
+
+
 class Outcome(Record):
-    reel: str
+    reel: Text
     state: State
-    detail: str
+    detail: Text
     """The package, or why there is none."""
     earlier: bool = False
     """Whether it was archived before this night."""
@@ -44,10 +49,16 @@ class Night(Record):
     """How a nightly run left each reel of its inbox."""
 
     reels: tuple[Outcome, ...]
-    strays: tuple[str, ...] = ()
-    """Sound files and recipes that belong to no reel."""
+    reasons: dict[Text, Text] = Field(default_factory=dict)
+    """Each stray's path, and the rest of a sentence on why it was passed over."""
     cleared: tuple[str, ...] = ()
     """The reels whose work stores were cleared."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def strays(self) -> tuple[str, ...]:
+        """The files and folders that belong to no reel."""
+        return tuple(self.reasons)
 
     @property
     def news(self) -> list[Outcome]:
@@ -61,4 +72,5 @@ class Night(Record):
         counts = Counter(outcome.state for outcome in self.news)
         states: tuple[State, ...] = "archived", "held", "failed", "waiting"
         parts = [f"{counts[state]} {state}" for state in states]
-        return ", ".join([*parts, f"{len(self.reels) - len(self.news)} archived before"])
+        parts.append(f"{len(self.reels) - len(self.news)} archived before")
+        return ", ".join([*parts, f"{len(self.strays)} stray"] if self.strays else parts)

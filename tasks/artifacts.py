@@ -113,7 +113,9 @@ def summarise(night: Night) -> None:
     parts = [f"# {night}"]
     if news := sorted(night.news, key=lambda outcome: outcome.state == "archived"):
         parts.append(_table([o.model_dump(exclude={"earlier"}) for o in news[:_MOST_ROWS]]))
-    parts += [f"- {_text(stray)} belongs to no reel." for stray in night.strays[:_MOST_ROWS]]
+    parts += [
+        f"- {_text(f'{stray} {night.reasons[stray]}')}" for stray in night.strays[:_MOST_ROWS]
+    ]
     if night.cleared:
         parts.append(f"Work stores cleared: {len(night.cleared)}")
     with _for_show():

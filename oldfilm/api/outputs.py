@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never replace anything."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,5 +34,6 @@ def drafting(target: Path, *inputs: Path) -> Iterator[Path]:
 
 
 def _check_free(target: Path) -> None:
-    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+    is_empty_folder = target.is_dir() and not target.is_symlink() and not any(target.iterdir())
+    if os.path.lexists(target) and not is_empty_folder:
         raise OldfilmError(f"{target} already exists: remove it, or give another name.")

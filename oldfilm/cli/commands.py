@@ -65,7 +65,7 @@ def nightly(arguments: Namespace) -> None:
     options = _options(arguments, *_NIGHT, *_WORKERS) | {"recipe": _recipe_and_file(arguments)}
     night = oldfilm.nightly(arguments.inbox, arguments.archive, **options)
     lines = [f"{outcome.state:9}{outcome.reel}: {outcome.detail}" for outcome in night.news]
-    lines += [f"{'stray':9}{stray} belongs to no reel" for stray in night.strays]
+    lines += [f"{'stray':9}{stray} {reason}" for stray, reason in night.reasons.items()]
     print(night.model_dump_json() if arguments.json else "\n".join([*lines, str(night)]))
     if night.troubled:
         raise OldfilmError(

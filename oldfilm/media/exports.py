@@ -16,6 +16,7 @@ from oldfilm.media.summary import describe
 from oldfilm.media.video import encoding
 from oldfilm.media.video.h264 import write_h264
 from oldfilm.media.video.master import ffv1_options, write_ffv1
+from oldfilm.progress import log
 from oldfilm.schemas.scan import ScanInfo
 
 _FFV1_FORMATS = {".mkv": "matroska", ".avi": "avi"}
@@ -83,6 +84,8 @@ def export(
     A video file gets the scan's sidecar sound as further tracks, and a folder gets every sidecar.
     """
     check_export(out, scan, info)
+    for path, reason in scan.left_out.items():
+        log.warning("warning: %s %s", path, reason)
     suffix = out.suffix.lower()
     # MP4 and MOV count time in samples, which the scan has and the Matroska copy rounds.
     sounds = [sound if suffix == ".mkv" else scan.path] if sound else []

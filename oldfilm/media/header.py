@@ -21,7 +21,7 @@ class Header:
 
     picture: Picture
     rate: Fraction | float | None = None
-    """As stated, which may be junk."""
+    """The frame rate as stated, which may be junk."""
     sample_aspect: tuple[int, int] | None = None
     field_order: str = "unknown"
     chroma_location: str = "unspecified"
@@ -80,15 +80,20 @@ def readable(path: Path) -> Iterator[None]:
         ) from error
 
 
-def file_size(path: Path) -> int:
-    """The size of an ordinary file that has something in it."""
+def ordinary_size(path: Path) -> int:
+    """The size of a file that is not a pipe or a device, which could be read for ever."""
     with readable(path):
         status = path.stat()
     if not stat.S_ISREG(status.st_mode):
-        raise ScanError(f"{path} is not an ordinary file: give a video or a folder of frames.")
-    if not status.st_size:
-        raise ScanError(f"{path} is empty: let the copy finish, or copy it again from its source.")
+        raise ScanError(f"{path} is not an ordinary file: put one in its place, or remove it.")
     return status.st_size
+
+
+def file_size(path: Path) -> int:
+    """The size of an ordinary file that has something in it."""
+    if not (size := ordinary_size(path)):
+        raise ScanError(f"{path} is empty: let the copy finish, or copy it again from its source.")
+    return size
 
 
 def head_of(path: Path, length: int) -> tuple[bytes, int]:

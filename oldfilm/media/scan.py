@@ -1,14 +1,14 @@
 """Opening a scan of any kind."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from oldfilm.imaging.threads import ahead
-from oldfilm.media.discovery.listing import SOUND, list_reel, suffix_of
+from oldfilm.media.discovery.listing import SOUND, Recorded, list_reel, suffix_of
 from oldfilm.media.frames import sequence
 from oldfilm.media.header import check_unchanged, outline
 from oldfilm.media.video import sound
@@ -30,6 +30,8 @@ class Scan:
     """Exact for a sequence, and an estimate for video."""
     folder: Path | None = None
     """The folder that a sequence has to itself, with its sidecars."""
+    left_out: dict[Path, str] = field(default_factory=dict)
+    """Files that may be meant as sidecars but are not taken, each with the cause and remedy."""
 
     def frames(self) -> Iterator[np.ndarray]:
         """Native frames, as `Picture` defines them. Damage raises ScanError when it is reached."""
@@ -41,14 +43,16 @@ class Scan:
             yield from ahead(map(video.native, video.frames()))
 
 
-def open_scan(path: Path, *, alone: bool = False, allow_gaps: bool = False) -> Scan:
+def open_scan(
+    path: Path, *, alone: bool = False, allow_gaps: bool = False, recorded: Recorded = None
+) -> Scan:
     """List a scan, check its headers and decode its first frame.
 
     `path` is a video, a folder of frames, or one frame, which stands for its sequence. With
     `alone`, a file is opened without its sequence or sidecars. With `allow_gaps`, the frames on
     either side of missing numbers follow one another, and `info.gaps` records the numbers.
     """
-    listing = list_reel(path, alone=alone, allow_gaps=allow_gaps)
+    listing = list_reel(path, alone=alone, allow_gaps=allow_gaps, recorded=recorded)
     if listing.is_video:
         with Video(path) as video:
             header, expected = video.header, video.expected_frames
@@ -69,7 +73,10 @@ def open_scan(path: Path, *, alone: bool = False, allow_gaps: bool = False) -> S
         gaps=tuple(Gap(**gap._asdict()) for gap in listing.gaps),
         **stated,
     )
-    return Scan(path, listing.name, info, listing.files, listing.sidecars, expected, listing.folder)
+    files, sidecars = listing.files, listing.sidecars
+    return Scan(
+        path, listing.name, info, files, sidecars, expected, listing.folder, listing.left_out
+    )
 
 
 def _believable(rate: Fraction | float | None) -> Fraction | None:

@@ -38,7 +38,7 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
         return
     source = reel.need(Source)
     with viewing_scan(manifest.scan) as view:
-        scan = open_in(view, manifest.recipe, alone=alone)
+        scan = open_in(view, manifest.recipe, source, alone=alone)
         hashes = store_scan(reel, scan.frames(), scan.expected_frames)
         if isinstance(scan, CubeScan):
             _ingest_cubes(reel, scan)
@@ -49,7 +49,7 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
         for sidecar, target in zip(scan.sidecars, carried, strict=True):
             copy(sidecar, target)
     with viewing_scan(manifest.scan) as view:
-        if stamp(list_in(view, manifest.recipe, alone=alone), view) != source.stamp:
+        if stamp(list_in(view, manifest.recipe, source, alone=alone), view) != source.stamp:
             raise ScanError(
                 f"{manifest.scan} changed while it was read: let its copy finish, then rerun."
             )

@@ -106,7 +106,7 @@ def check_writable(folder: "Location") -> None:
 
 def check_apart(written: "Location", kept: "Location") -> None:
     inner, outer = (
-        f"{str(place.resolve() if isinstance(place, Path) else place).rstrip('/')}/"
+        f"{(os.path.realpath(place) if isinstance(place, Path) else str(place)).rstrip('/')}/"
         for place in (written, kept)
     )
     if inner.startswith(outer):

@@ -29,6 +29,8 @@ DECLARATION = "bagit.txt"
 def provenance(package: Location) -> Provenance | None:
     """A package's record, or None if it is lost or no longer JSON. A newer format is an error."""
     path = package / "data" / PROVENANCE
+    if isinstance(path, Path) and not path.is_file():  # A pipe would be read for ever.
+        return None
     try:
         text = path.read_bytes()
         with suppress(ValidationError):

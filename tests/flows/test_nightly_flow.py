@@ -1,6 +1,7 @@
 """Whole nights, in this process, on one embedded server."""
 
 import json
+import os
 
 import pytest
 
@@ -48,6 +49,18 @@ def test_a_mixed_night_then_a_waiver_and_an_approval(command, tmp_path):
     (tmp_path / "inbox" / "broken.mkv").unlink()
     assert night("--keep-days", 0) == (0, {"good": "archived", "talkie": "archived"})
     assert not list(tmp_path.glob("work/*/reel.zarr"))
+
+
+def test_strays_are_in_the_text_and_the_json(command, tmp_path):
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "inbox" / os.fsdecode(b"caf\xe9.vob")).touch()
+    words = "nightly", tmp_path / "inbox", "--archive", tmp_path / "archive"
+    stray, (code, text) = rf"{tmp_path}/inbox/caf\xe9.vob", command(*words)
+    assert code == 0 and f"stray    {stray} belongs to no reel" in text and "1 stray" in text
+    (tmp_path / "inbox" / os.fsdecode(b"th\xe9.mkv")).touch()
+    code, text = command(*words, "--json")
+    told = json.loads(text)
+    assert (code, told["strays"], told["reels"][0]["reel"]) == (1, [stray], r"th\xe9")
 
 
 def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(

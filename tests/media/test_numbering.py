@@ -101,7 +101,7 @@ def test_videos_faulty_reels_and_stray_sound_are_found(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     found = find_reels(tmp_path)
     assert list(found.reels) == ["a", "b.mkv", "b.mov", "box/R1", "gap"]
-    assert found.strays == [tmp_path / "lost.wav"]
+    assert [path.name for path in found.strays] == ["label.png", "loop", "lost.wav", "poster.png"]
 
 
 def test_reels_that_share_a_folder_do_not_each_sort_it_again(tmp_path, monkeypatch):

@@ -9,8 +9,11 @@ import pytest
 
 from oldfilm.store.bag import is_complete, verify
 from oldfilm.store.files import sizes_under
+from oldfilm.store.versions import provenance
 from reels import add_frames, add_sound, drive, order
 from store.damage import emptied, rebag, retag, without
+
+RECORD = "data", "data/provenance.json"
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +72,7 @@ def test_links_and_pipes_are_named_and_never_opened(package, tmp_path, name, kin
         os.mkfifo(package / name)
     assert f"{name} is a link or a special file" in verify(package)
     assert not is_complete(package)
+    assert (provenance(package) is None) == (kind == "pipe" and name in RECORD)
 
 
 def test_whatever_bagit_rejects_is_rejected(original, tmp_path):

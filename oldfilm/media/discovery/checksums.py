@@ -1,90 +1,48 @@
-"""The checksum lists that come with a scan, as md5sum, sha256sum, BSD and OpenSSL write them."""
+"""The checksums that the lists inside and beside a scan supply for its files."""
 
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from oldfilm.errors import ScanError
 from oldfilm.hashing import digests_of
-from oldfilm.media.discovery.listing import Listing, entries_above, is_junk, titles_of
-from oldfilm.media.discovery.numbering import folded, sequences
+from oldfilm.media.discovery.checksum_list import Checksum, Entry, read_list, subject_of
+from oldfilm.media.discovery.companions import titles_of
+from oldfilm.media.discovery.folders import cached, entries_if_allowed, folder_cache, is_junk
+from oldfilm.media.discovery.listing import Listing
+from oldfilm.media.discovery.numbering import folded, patterns_of, sequences
 from oldfilm.media.header import readable
 from oldfilm.media.scan import Scan
 
-_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
-_WORD = r"(?:md5|sha-?(?:1|256|512))(?:sums?)?|checksums?"
-# `reel.md5`, `reel_checksums.txt`, `MD5SUMS` and `md5_reel.txt`.
-_LIST = re.compile(rf"(.*?)(?:(?:^|[._ -]+)(?:{_WORD}))+(?:\.txt)?|(?:{_WORD})[._ -]+(.+)\.txt")
-_DIGEST = "(?P<digest>" + "|".join(f"[0-9a-f]{{{length}}}" for length in _ALGORITHMS) + ")"
-_LINES = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?P<escaped>\\)?{_DIGEST}(?:\s+\*?(?P<name>.+))?",
-        rf"(?P<escaped>\\)?(?:md5|sha[\d-]+) ?\((?P<name>.+)\) ?= ?{_DIGEST}",
-        rf"(?P<escaped>)(?P<name>.+?)\s+{_DIGEST}",
-    )
-]
+Fetch = Callable[[Iterable[Path]], None]
+"""A function that makes files readable, by downloading them if need be."""
 
 
-@dataclass(frozen=True)
-class Checksum:
-    algorithm: str
-    """As `hashlib` names it."""
-    digest: str
-    """In lower case."""
-    listed_in: Path
+def _on_disk(_: Iterable[Path]) -> None:
+    """The `Fetch` of files that are readable already."""
 
 
-@dataclass(frozen=True)
-class _Entry:
-    name: PurePosixPath
-    checksum: Checksum
-
-    @property
-    def place(self) -> Path:
-        return Path(os.path.normpath(self.checksum.listed_in.absolute().parent / self.name))
-
-    def exists(self) -> bool:
-        """An absolute name says where the file was before it was copied here."""
-        return not self.name.is_absolute() and os.path.lexists(self.place)
-
-    def lies_in(self, folder: Path) -> bool:
-        """Whether it is in this folder or, if it was listed elsewhere, in one named alike."""
-        below = os.path.relpath(folder, self.checksum.listed_in.parent)
-        if not self.name.is_absolute() and os.path.lexists(self.place.parent):
-            return os.path.normpath(self.name.parent) == below
-        return below == "." or folded(f"/{self.name.parent}").endswith(folded(f"/{below}"))
-
-
-def supplied_checksums(scan: Scan | Listing) -> dict[Path, list[Checksum]]:
+@folder_cache()
+def supplied_checksums(scan: Scan | Listing, fetch: Fetch = _on_disk) -> dict[Path, list[Checksum]]:
     """What the lists inside and beside a scan say of each of its files that they name.
 
     Raises ScanError for a list that cannot be read, or that names a file which the scan lacks.
     """
     files = {folded(path.name): path for path in (*scan.files, *scan.sidecars)}
-    # A list with a bare digest is named after its file, with or without the extension.
-    subjects = {folded(path.stem): path.name for path in scan.files}
-    subjects |= {name: path.name for name, path in files.items()}
     found: dict[Path, list[Checksum]] = defaultdict(list)
-    for path, subject, own in _lists(scan):
-        faults: list[ScanError] = []
-        concerned = own or not subject or subject in subjects
-        for entry in _entries(path, subjects.get(subject, subject), faults):
+    for path, (entries, fault, own) in checksum_lists(scan, fetch).items():
+        for entry in entries:
             file = files.get(folded(entry.name.name))
             if file and (entry.lies_in(file.parent) or (own and not entry.exists())):
                 found[file].append(entry.checksum)
-                concerned = True
             elif not file and _is_lost(entry, scan, own):
                 raise ScanError(
                     f"{path} lists {entry.name}, which is not there: "
                     "let the copy finish, or copy that file again from its source."
                 )
-        # Another reel's broken list must not stop this one.
-        if faults and concerned:
-            raise faults[0]
+        if fault:
+            raise ScanError(fault)
     return dict(found)
 
 
@@ -102,64 +60,87 @@ def verified_sha256(path: Path, expected: Iterable[Checksum] = ()) -> str:
     return digests["sha256"]
 
 
-def checksum_lists(scan: Scan | Listing) -> list[Path]:
-    """The files that `supplied_checksums` reads."""
-    return [path for path, _, _ in _lists(scan)]
+def checksum_lists(
+    scan: Scan | Listing, fetch: Fetch
+) -> dict[Path, tuple[list[Entry], str | None, bool]]:
+    """Each list that concerns a scan: the entries that may, any fault, and if it is the scan's own.
 
-
-def _lists(scan: Scan | Listing) -> Iterator[tuple[Path, str, bool]]:
-    """Each list, what it is named after (nothing, for `MD5SUMS`), and if it is this reel's own."""
-    around = scan.folder.parent if scan.folder else scan.files[0].parent
-    beside, folders = entries_above(around)
-    only_reel = scan.folder is not None and len(folders) == 1
+    The work follows the scan's size, however many reels and lists share its folder.
+    """
+    around = (scan.folder or scan.files[0]).parent
+    shared = _shared_lists(around, fetch)
+    inside = [path for path in scan.sidecars if subject_of(path.name) is not None]
+    if not (inside or shared.subjects):
+        return {}
+    fetch(inside)
+    # A list with a bare digest is named after its file, with or without the extension.
+    names = {folded(path.stem): path.name for path in scan.files}
+    names |= {folded(path.name): path.name for path in (*scan.files, *scan.sidecars)}
     titles = titles_of(scan.name) | {folded(scan.path.name)}
-    inside = set(scan.sidecars)
-    for path in (*scan.sidecars, *beside):
-        if match := _LIST.fullmatch(folded(path.name)):
-            subject = (match[1] or match[2] or "").removeprefix("manifest")
-            named = bool(titles & titles_of(subject))
-            yield path, subject, path in inside or named or (only_reel and not subject)
+    if scan.folder and len(entries_if_allowed(around)[1]) == 1:
+        titles.add("")
+    own = dict.fromkeys([*inside, *shared.named_after(titles)], True)
+    found = {}
+    for path, is_own in (dict.fromkeys(shared.named_after(names), False) | own).items():
+        subject = subject_of(path.name) or ""
+        found[path] = *read_list(path, names.get(subject, subject)), is_own
+    others: dict[Path, list[Entry]] = {path: [] for path in shared.named_after([""])}
+    for entry in shared.entries_for(scan):
+        others.setdefault(entry.checksum.listed_in, []).append(entry)
+    return {path: (held, shared.faults[path], False) for path, held in others.items()} | found
 
 
-def _entries(path: Path, subject: str, faults: list[ScanError]) -> Iterator[_Entry]:
-    with readable(path):
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if text.startswith("#format: frame checksums"):  # FFmpeg's, of pictures and not of files.
-        return
-    empty = True
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if not line or line.startswith(("#", ";")):
-            continue
-        match = next(filter(None, (pattern.fullmatch(line) for pattern in _LINES)), None)
-        if "\ufffd" in line or "\0" in line:
-            faults.append(ScanError(f"{path} is not UTF-8 text: save it as UTF-8."))
-        elif not match or not (name := match["name"] or subject):
-            faults.append(
-                ScanError(
-                    f"Line {number} of {path} is not a checksum and a file name: "
-                    "correct it, or make the list again with md5sum or sha256sum."
-                )
-            )
-        else:
-            # Where a name has a backslash, md5sum doubles it and starts the line with another.
-            name = name.replace("\\\\" if match["escaped"] else "\\", "/").strip('"')
-            name = name.removeprefix(f"{path.absolute().parent}/")
-            digest = match["digest"].lower()
-            empty = False
-            yield _Entry(PurePosixPath(name), Checksum(_ALGORITHMS[len(digest)], digest, path))
-    if empty:
-        faults.append(ScanError(f"{path} lists no checksums: let its copy finish, or remove it."))
+class _SharedLists:
+    """The lists in a folder of reels, indexed by their names and by the files that they name."""
+
+    def __init__(self, folder: Path, fetch: Fetch) -> None:
+        named = ((path, subject_of(path.name)) for path in entries_if_allowed(folder)[0])
+        self.subjects = {path: subject for path, subject in named if subject is not None}
+        self.faults: dict[Path, str | None] = {}
+        self._folder = folder
+        self._by_title = defaultdict[str, list[Path]](list)
+        self._by_file = defaultdict[tuple[str, object], list[Entry]](list)
+        fetch(self.subjects)
+        for path, subject in self.subjects.items():
+            for title in titles_of(subject):
+                self._by_title[title].append(path)
+            entries, self.faults[path] = read_list(path, subject)
+            for entry in entries:
+                for key in self._keys(entry):
+                    self._by_file[key].append(entry)
+
+    @staticmethod
+    def _keys(entry: Entry) -> Iterator[tuple[str, object]]:
+        """An entry's folder and file names. A missing frame also goes by its name's patterns."""
+        folder = folded(os.path.basename(os.path.normpath(entry.name.parent)))  # noqa: PTH119
+        names = {folded(entry.name.name), *(() if entry.exists() else patterns_of(entry.name.name))}
+        return ((f, name) for f in {folder, folder if entry.is_local else "."} for name in names)
+
+    def named_after(self, titles: Iterable[str]) -> list[Path]:
+        return sorted({path for title in titles for path in self._by_title.get(title, ())})
+
+    def entries_for(self, scan: Scan | Listing) -> Iterator[Entry]:
+        """The entries that name one of a scan's files, or a frame that it lacks."""
+
+        def held(file: Path, name: object) -> Iterator[Entry]:
+            folder = "." if file.parent == self._folder else folded(file.parent.name)
+            return (e for e in self._by_file.get((folder, name), ()) if e.lies_in(file.parent))
+
+        files = {folded(path.name): path for path in (*scan.files, *scan.sidecars)}
+        for name, file in files.items():
+            yield from held(file, name)
+        first, last = scan.files[0], scan.files[-1]
+        for pattern in patterns_of(first.name) & patterns_of(last.name) if first != last else ():
+            yield from (e for e in held(first, pattern) if folded(e.name.name) not in files)
 
 
-def _is_lost(entry: _Entry, scan: Scan | Listing, own: bool) -> bool:
+_shared_lists = cached(_SharedLists)
+
+
+def _is_lost(entry: Entry, scan: Scan | Listing, own: bool) -> bool:
     """Whether an entry that names none of the scan's files should have."""
     parts = [part for part in entry.name.parts if part != ".."]
-    if (
-        not parts
-        or any(map(is_junk, parts))
-        or _LIST.fullmatch(folded(parts[-1]))
-        or entry.exists()
-    ):
+    if not parts or any(map(is_junk, parts)) or subject_of(parts[-1]) is not None or entry.exists():
         return False
     if own:
         return True

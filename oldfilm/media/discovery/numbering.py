@@ -1,6 +1,7 @@
 """Frames grouped into sequences and put in order, going by their names alone."""
 
 import math
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -26,7 +27,7 @@ class Missing(NamedTuple):
 
 
 def folded(name: str) -> str:
-    """The same for spellings that differ in case, or in how their accents are composed."""
+    """One spelling for names that differ in case, or in how their accents are composed."""
     return unicodedata.normalize("NFC", name.casefold())
 
 
@@ -49,6 +50,24 @@ def sequences(files: Iterable[Path]) -> list[Numbered]:
 
 def is_numbered(frames: Numbered) -> bool:
     return bool(_DIGITS.search(frames[0][1].stem))
+
+
+def sequence_name(frames: Numbered) -> str:
+    """`reel1` for `reel1_0001.dpx` onwards, or the folder's name if they have only numbers."""
+    number, last = frames[-1]
+    name = re.sub(rf"[._ -]*0*{number}$", "", last.stem) if len(frames) > 1 else last.stem
+    return name or Path(os.path.abspath(last)).parent.name  # noqa: PTH100 - it keeps a link's name
+
+
+def patterns_of(name: str) -> set[tuple[object, ...]]:
+    """A frame's name with each of its numbers left out in turn. A sequence's frames share one."""
+    stem, suffix = os.path.splitext(folded(name))  # noqa: PTH122 - a list has millions of names
+    if suffix not in FORMATS:
+        return set()
+    parts = [int(part) if at % 2 else part for at, part in enumerate(_DIGITS.split(stem))]
+    return {
+        (FORMATS[suffix], *parts[:at], None, *parts[at + 1 :]) for at in range(1, len(parts), 2)
+    }
 
 
 def _frame_place(names: list[tuple[int, ...]], ending: tuple[str, ...]) -> int:

@@ -34,7 +34,7 @@ class _Signal:
 
     raw: RawCube
     nm: tuple[float, ...]
-    """In the file's order."""
+    """The wavelengths, in the file's order."""
 
     def read(self, window: Window, *, counts: bool) -> np.ndarray:
         """A new float32 (y, x, band). Only `counts` can saturate: 255 of 255 is a reflectance."""

@@ -5,7 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from oldfilm.errors import ScanError
-from oldfilm.media.discovery.listing import entries, once, refuse_unfinished, suffix_of
+from oldfilm.media.discovery.folders import Paths, cached, entries, suffix_of
+from oldfilm.media.discovery.listing import refuse_unfinished
 from oldfilm.media.frames.sequence import FORMATS
 from oldfilm.media.header import readable
 
@@ -59,7 +60,7 @@ def data_files(header: Path) -> list[Path]:
     return [file for suffix in _DATA if (file := _beside(header, header.stem, suffix))]
 
 
-@once
+@cached
 def _references(folder: Path) -> tuple[dict[str, dict[str, list[Path]]], set[str]]:
     """The references by kind and by the cube that they are named after, and every header's name."""
     headers = _headers(entries(folder)[0])
@@ -101,7 +102,7 @@ def _key(header: Path) -> str:
     return cube_name(header).lower()
 
 
-def _headers(files: list[Path]) -> list[Path]:
+def _headers(files: Paths) -> list[Path]:
     return [file for file in files if suffix_of(file) == ".hdr"]
 
 

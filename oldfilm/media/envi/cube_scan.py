@@ -11,7 +11,7 @@ import numpy as np
 from oldfilm.errors import ScanError
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.spectra import Lamp, render
-from oldfilm.media.discovery.listing import one_look
+from oldfilm.media.discovery.folders import folder_cache
 from oldfilm.media.discovery.numbering import gaps
 from oldfilm.media.envi.cube import Cube, find_cubes, open_cube, open_raw
 from oldfilm.media.envi.cube_listing import cube_name
@@ -83,13 +83,17 @@ class CubeScan:
         return []
 
     @property
+    def left_out(self) -> dict[Path, str]:
+        return {}
+
+    @property
     def expected_frames(self) -> int:
         return len(self.headers)
 
     @cached_property
     def cubes(self) -> list[Framed]:
         white, dark = self.settings.white, self.settings.dark
-        with one_look():
+        with folder_cache():
             cubes = [open_cube(header, white=white, dark=dark) for header in self.headers]
         height, width, _ = shape = cubes[0].shape
         for header, cube in zip(self.headers, cubes, strict=True):

@@ -65,7 +65,7 @@ class Fields:
         return ScanError(f"{self.path} {cause}: {remedy}.")
 
     def text(self, key: str) -> str:
-        """In lower case, and empty if absent."""
+        """A field's value in lower case, which is empty if the field is absent."""
         values = {value.lower() for value in self._values.get(key, ())}
         if len(values) > 1:
             raise self.fault(f"gives '{key}' different values", "keep one of the lines")

@@ -10,11 +10,17 @@ from typing import Any
 from oldfilm import media
 from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults, sentence
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.discovery.listing import Listing, entries, list_reel, one_look, suffix_of
+from oldfilm.media.discovery.checksums import checksum_lists
+from oldfilm.media.discovery.folders import cached, entries, folder_cache, suffix_of
+from oldfilm.media.discovery.listing import Listing, list_reel
 from oldfilm.media.discovery.numbering import folded
+from oldfilm.media.discovery.reels import Found
+from oldfilm.media.header import ordinary_size
+from oldfilm.pipeline.intake.names import Named, Names
 from oldfilm.pipeline.intake.recipes import recipe_at
 from oldfilm.pipeline.intake.request import RunRequest, stated
-from oldfilm.pipeline.intake.source import stamp, supplied_for
+from oldfilm.pipeline.intake.source import sidecar_names, stamp
+from oldfilm.pipeline.intake.strays import RECIPES, explain
 from oldfilm.reel.state import already_archived, record_sighting, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source
@@ -28,27 +34,31 @@ from oldfilm.store.s3_cache import View, viewing
 
 SETTLE_SECONDS = 600
 
-_RECIPE = "yaml", "yml"
-
 
 @dataclass(frozen=True)
 class InboxScan:
     orders: list[RunRequest]
     """The reels to work on, in their turn."""
     outcomes: list[Outcome]
-    """Of all the others."""
-    strays: list[str]
+    """The outcomes of all the other reels."""
+    reasons: dict[str, str]
+    """Each stray's path, and the rest of a sentence on why it was passed over."""
+
+    @property
+    def strays(self) -> list[str]:
+        return list(self.reasons)
 
 
-@dataclass(frozen=True)
-class _Sighting:
+@dataclass
+class _Candidate:
     """What the inbox alone says of a reel."""
 
     name: str
     scan: Location
-    recipe: Location | None
-    stamp: str | None
-    hindrance: Outcome | None
+    recipe: Location | None = None
+    stamp: str | None = None
+    unready: Outcome | None = None
+    """Why it cannot be taken tonight, which does not matter if it is archived already."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class Inbox:
 
     def check(self) -> None:
         folder = paths.resolve_location(self.folder)
-        for written in (paths.resolve_location(self.archive), paths.work_folder(self.work)):
+        for written in (self._archive, self._work):
             paths.check_apart(written, folder)
             paths.check_writable(written / "reel")
         if isinstance(folder, Path) and not folder.is_dir():
@@ -74,121 +84,110 @@ class Inbox:
 
     @plain_s3_faults()
     def survey(self) -> InboxScan:
+        """Account for everything in the inbox. Whatever goes wrong with one reel fails it alone."""
         self.check()
-        folder = paths.resolve_location(self.folder)
-        with viewing(folder) as view, one_look():
+        on_disks = [place for place in (self._work, self._archive) if isinstance(place, Path)]
+        threads = 0 if len(on_disks) == 2 else REQUESTS
+        with viewing(paths.resolve_location(self.folder), self._work) as view, folder_cache():
             view.path.mkdir(parents=True, exist_ok=True)  # S3 has no empty folders.
-            found = media.find_reels(view.path)
-            around = _Neighbours()
-            sightings = {
-                name: self._sight(view, view.path / name, path, around)
-                for name, path in found.reels.items()
-            }
-            beside = (
-                f for n in {(view.path / n).parent for n in found.reels} for f in entries(n)[0]
-            )
-            recipes = {view.place(file) for file in beside if suffix_of(file)[1:] in _RECIPE}
-            unused = recipes - {sighting.recipe for sighting in sightings.values()}
-            strays = sorted(map(str, [*map(view.place, found.strays), *unused]))
-            on_disks = all(
-                isinstance(p, Path) for p in (self._work, paths.resolve_location(self.archive))
-            )
-            judged = list(in_parallel(self._judge, sightings.values(), 0 if on_disks else REQUESTS))
-            results = [
-                self._checked(result, view, path) if isinstance(result, RunRequest) else result
-                for result, path in zip(judged, found.reels.values(), strict=True)
-            ]
-        for result, sighting in zip(results, sightings.values(), strict=True):
+            found = media.find_reels(view.path, avoid=on_disks)
+            names, used = Names(view, self._work, self._archive), set[Path]()
+            named = names.assign(found, threads)
+            candidates = [self._examine(names, each, used) for each in named]
+            strays = {*found.strays, *_sidecars_given_up(found, named)}
+        results = list(in_parallel(lambda each: self._judge(each, used), candidates, threads))
+        told = explain(sorted(strays - used), found.reasons)
+        reasons = {str(view.place(path)): reason for path, reason in told.items()}
+        for result, candidate in zip(results, candidates, strict=True):
             if isinstance(result, Outcome):
-                self.record(result, sighting.scan)
-        orders = sorted((each for each in results if isinstance(each, RunRequest)), key=self._turn)
-        return InboxScan(orders, [each for each in results if isinstance(each, Outcome)], strays)
+                self.record(result, candidate.scan)
+        turns = sorted((each for each in results if isinstance(each, tuple)), key=lambda t: t[0])
+        outcomes = [each for each in results if isinstance(each, Outcome)]
+        return InboxScan([request for _, request in turns], outcomes, reasons)
 
     @property
     def _work(self) -> Location:
         return paths.work_folder(self.work)
 
+    @property
+    def _archive(self) -> Location:
+        return paths.resolve_location(self.archive)
+
     def reel(self, name: str) -> Reel:
         return Reel(paths.inside(self._work, paths.reel_name(name)))
 
-    def _sight(self, view: View, place: Path, path: Path, around: "_Neighbours") -> _Sighting:
-        name = "--".join(place.relative_to(view.path).parts)
-        recipes = [file for ending in _RECIPE if (file := around.beside(place, ending))]
+    def _examine(self, names: Names, named: Named, used: set[Path]) -> _Candidate:
+        """Look at a reel's files, and add those that are read for it to `used`."""
+        view, name, path = names.view, named.name, named.path
+        place, candidate = view.path / named.place, _Candidate(name, view.place(path))
         try:
-            listing: Listing | ScanError = list_reel(path, allow_gaps=True)
-        except ScanError as error:
-            listing = error
-        current, hindrance = None, None
-        try:
-            files = [*_files(listing, path), *recipes]
-            quiet = time.time() - max(map(view.changed, files), default=0)
-            current = stamp(listing, view) if isinstance(listing, Listing) else None
-        except OSError as error:  # A file went away in mid-look, or is a broken link.
-            hindrance = Outcome(reel=name, state="failed", detail=sentence(error))
-        else:
-            if reason := self._unready(place, path, quiet, around):
-                hindrance = Outcome(reel=name, state="waiting", detail=reason)
+            used.update(recipes := _beside([place], *RECIPES))
+            ending = f".{(self.marker or '').strip('. ')}"
+            markers = _beside([place, path, path / place.name], ending) if self.marker else []
+            used.update(markers)
+            if named.error:
+                raise named.error
+            paths.check_text(path)
+            listing = None
+            recorded = None if named.untouched else sidecar_names(names.archived(named.place))
+            with suppress(ScanError):  # It may still be arriving. If not, its run says why.
+                listing = list_reel(path, allow_gaps=True, recorded=recorded)
+            if listing:
+                used.update(listing.sidecars, checksum_lists(listing, view.fetch))
+            for recipe in recipes:
+                ordinary_size(recipe)
+            candidate.recipe = view.place(recipes[0]) if recipes else None
+            candidate.stamp = stamp(listing, view) if listing else None
+            quiet = time.time() - _last_change(view, path, listing, recipes)
+            if self.settle and quiet < self.settle:
+                reason = (
+                    f"It changed {max(quiet, 0):.0f} s ago, and must lie still for "
+                    f"{self.settle:g} s (--settle)."
+                )
+            elif self.marker and not markers:
+                reason = f"Its marker, {place.name}{ending}, has not come."
             elif unread := [*recipes[1:], *_recipes_within(listing)]:
-                detail = (
+                raise OldfilmError(
                     f"{view.place(unread[0])} would not be read as a recipe: keep the reel's "
                     f"settings in {view.place(place)}.yaml alone."
                 )
-                hindrance = Outcome(reel=name, state="failed", detail=detail)
-        recipe = view.place(recipes[0]) if recipes else None
-        return _Sighting(name, view.place(path), recipe, current, hindrance)
+            elif self.require_checksums and (unlisted := _first_unlisted(listing, view)):
+                reason = f"No checksum list names {unlisted.name}."
+            else:
+                return candidate
+            candidate.unready = Outcome(reel=name, state="waiting", detail=reason)
+        except Exception as error:
+            candidate.unready = Outcome(reel=name, state="failed", detail=sentence(error))
+        return candidate
 
-    def _unready(self, place: Path, path: Path, quiet: float, around: "_Neighbours") -> str | None:
-        if self.settle and quiet < self.settle:
-            return (
-                f"It changed {max(quiet, 0):.0f} s ago, and must lie still for {self.settle:g} s "
-                "(--settle)."
-            )
-        ending = (self.marker or "").strip(". ")
-        if ending and not any(around.beside(p, ending) for p in (place, path, path / place.name)):
-            return f"Its marker, {place.name}.{ending}, has not come."
-        return None
-
-    def _judge(self, seen: _Sighting) -> RunRequest | Outcome:
-        """An untouched, archived reel is known by its records, without opening its scan."""
+    def _judge(self, seen: _Candidate, used: set[Path]) -> tuple[int, RunRequest] | Outcome:
+        """A reel's turn and request, or its outcome. An archived one is known by its records."""
+        if seen.unready and not seen.stamp:
+            return seen.unready
         try:
-            reel, archive = self.reel(seen.name), paths.resolve_location(self.archive)
+            reel = self.reel(seen.name)
             manifest, source = reel.get(Manifest), reel.get(Source)
-            # A folder's only sequence took the folder's name, and keeps it when others join it.
-            if not manifest and (outer := seen.name.rpartition("--")[0]):
-                first, known = self.reel(outer), self.reel(outer).get(Source)
-                if known and known.stamp == seen.stamp and (package := already_archived(first)):
-                    return Outcome(reel=outer, state="archived", detail=str(package), earlier=True)
             beside = recipe_at(seen.recipe) if seen.recipe else Recipe()
-            same = manifest and (manifest.destination, manifest.beside) == (archive, stated(beside))
+            used.update(beside.files)
+            asked = seen.scan, self._archive, stated(beside)
+            same = manifest and (manifest.scan, manifest.destination, manifest.beside) == asked
             untouched = same and source and source.stamp == seen.stamp
             if untouched and (package := already_archived(reel)):
                 return Outcome(reel=reel.name, state="archived", detail=str(package), earlier=True)
+            return seen.unready or (
+                self._turn(reel),
+                RunRequest(
+                    *(str(seen.scan), str(self._archive), str(self._work), reel.name),
+                    review=self.review or None,
+                    default=self.recipe,
+                    beside=beside,
+                ),
+            )
         except Exception as error:
-            return seen.hindrance or Outcome(reel=seen.name, state="failed", detail=sentence(error))
-        return seen.hindrance or RunRequest(
-            *(str(seen.scan), str(archive), str(self._work), reel.name),
-            review=self.review or None,
-            default=self.recipe,
-            beside=beside,
-        )
+            return seen.unready or Outcome(reel=seen.name, state="failed", detail=sentence(error))
 
-    def _checked(self, request: RunRequest, view: View, path: Path) -> RunRequest | Outcome:
-        """The checksums themselves are verified as the reel is admitted."""
-        if not self.require_checksums:
-            return request
-        try:
-            listing = list_reel(path, allow_gaps=True)
-            supplied = supplied_for(listing, view)
-        except ScanError:
-            return request  # Admitting it will fail, and say why.
-        if unlisted := [file for file in listing.files if file not in supplied]:
-            detail = f"No checksum list names {unlisted[0].name}."
-            return Outcome(reel=request.name or "", state="waiting", detail=detail)
-        return request
-
-    def _turn(self, request: RunRequest) -> int:
+    def _turn(self, reel: Reel) -> int:
         """What a deadline stopped goes first. What broke off, and may do so again, goes last."""
-        reel = self.reel(request.name or "")
         state = state_of(reel)
         return 1 if not reel.is_registered else 0 if state and state.state == "waiting" else 2
 
@@ -196,34 +195,54 @@ class Inbox:
         """Have `status` know of a reel that gets no run tonight."""
         state: Any = "refused" if outcome.state == "failed" else outcome.state
         reason = "" if state == "archived" else outcome.detail
-        with suppress(OldfilmError, OSError):  # The night's summary still has it.
-            archive = paths.resolve_location(self.archive)
-            record_sighting(self.reel(outcome.reel), state, reason, scan, archive)
+        with suppress(Exception):  # The night's summary still has it.
+            record_sighting(self.reel(outcome.reel), state, reason, scan, self._archive)
 
 
-def _files(listing: Listing | ScanError, path: Path) -> Iterator[Path]:
-    """Those whose change means that a reel is still arriving, which may be all its fault."""
-    yield path
-    if isinstance(listing, Listing):
-        yield from (*listing.files, *listing.sidecars)
-    else:
-        yield from path.rglob("*") if path.is_dir() else entries(path.parent)[0]
+def _sidecars_given_up(found: Found, named: list[Named]) -> Iterator[Path]:
+    """The sidecars that reels would have had, if their old names did not give them other paths."""
+    for path in {*found.reels.values()} - {each.path for each in named}:
+        with suppress(ScanError):
+            yield from list_reel(path, allow_gaps=True).sidecars
 
 
-def _recipes_within(listing: Listing | ScanError) -> list[Path]:
-    """In a reel's own folder a file is a sidecar, which is archived and must never change."""
-    if isinstance(listing, ScanError):
+def _first_unlisted(listing: Listing | None, view: View) -> Path | None:
+    """A picture file that no checksum list names. The reel's run verifies the checksums."""
+    with suppress(ScanError):  # Its run fails too, and says why.
+        if listing:
+            supplied = media.supplied_checksums(listing, view.fetch)
+            return next((file for file in listing.files if file not in supplied), None)
+    return None
+
+
+def _last_change(view: View, path: Path, listing: Listing | None, recipes: list[Path]) -> float:
+    """When a reel last changed, or its whole folder if the reel cannot be listed."""
+    if listing:
+        return max(map(view.changed, (path, *listing.files, *listing.sidecars, *recipes)))
+    around = _last_change_in(view, path if path.is_dir() else path.parent, deep=path.is_dir())
+    return max(around, *map(view.changed, (path, *recipes)))
+
+
+@cached
+def _last_change_in(view: View, folder: Path, deep: bool) -> float:
+    files = folder.rglob("*") if deep else entries(folder)[0]
+    return max((view.changed(file) for file in files if not file.is_symlink()), default=0)
+
+
+def _recipes_within(listing: Listing | None) -> list[Path]:
+    """The recipes in a reel's own folder, where a file is a sidecar and so must never change."""
+    if not listing:
         return []
     stems = {folded(name) for name in ("recipe", listing.name, listing.files[0].parent.name)}
-    return [f for f in listing.sidecars if suffix_of(f)[1:] in _RECIPE and folded(f.stem) in stems]
+    return [f for f in listing.sidecars if suffix_of(f) in RECIPES and folded(f.stem) in stems]
 
 
-class _Neighbours(dict[Path, dict[str, Path]]):
-    """The files of each folder, however their names are cased or composed."""
+def _beside(places: list[Path], *endings: str) -> list[Path]:
+    """The files named as one of these places with an ending, however cased or composed."""
+    found = (_by_name(p.parent).get(folded(p.name + ending)) for p in places for ending in endings)
+    return list(filter(None, found))
 
-    def __missing__(self, folder: Path) -> dict[str, Path]:
-        files = entries(folder)[0] if folder.is_dir() else []
-        return self.setdefault(folder, {folded(file.name): file for file in files})
 
-    def beside(self, place: Path, ending: str) -> Path | None:
-        return self[place.parent].get(folded(f"{place.name}.{ending}"))
+@cached
+def _by_name(folder: Path) -> dict[str, Path]:
+    return {folded(file.name): file for file in entries(folder)[0]} if folder.is_dir() else {}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oldfilm import media
 from oldfilm.errors import OldfilmError
-from oldfilm.media.discovery.listing import Listing, suffix_of
+from oldfilm.media.discovery.listing import Listing, Recorded, suffix_of
 from oldfilm.media.envi.cube import find_cubes
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.media.frames.sequence import FORMATS
@@ -15,10 +15,12 @@ from oldfilm.schemas.scan import ScanInfo
 AnyScan = media.Scan | CubeScan
 
 
-def open_any(path: Path, recipe: Recipe, *, alone: bool = False) -> AnyScan:
+def open_any(
+    path: Path, recipe: Recipe, *, alone: bool = False, recorded: Recorded = None
+) -> AnyScan:
     if find_cubes(path):
         return CubeScan(path, recipe.cubes)
-    return media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps)
+    return media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
 
 
 def open_for(source: Path, target: Path) -> media.Scan:

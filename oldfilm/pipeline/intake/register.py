@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from oldfilm.errors import Busy, OldfilmError, S3Fault, ScanError
+from oldfilm.media.discovery.listing import list_pictures
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.disk_space import check_disk_space
 from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.intake.source import (
     Listed,
+    archived_source,
     checksum,
     identify,
     ingest_fingerprint,
@@ -60,10 +62,14 @@ def registered(request: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
             with ExitStack() as looking:
                 with _refusal_recorded(request, request.name):
                     view = looking.enter_context(viewing_scan(place))
-                    scan = list_in(view, lenient)
+                    archive = paths.resolve_location(request.archive)
+                    kept = (
+                        None if request.supersede else archived_source(view, archive, request.name)
+                    )
+                    scan = list_in(view, lenient, kept)
                 folder = _check_places(request, scan, view)
                 with _refusal_recorded(request, folder.name), ExitStack() as leasing:
-                    info, frames = _facts(Reel(folder), scan, view, lenient)
+                    info, frames = _facts(Reel(folder), scan, view, lenient, kept)
                     _claim(folder)
                     reel = Reel(folder, leasing.enter_context(take_lease(folder)))
                     _remember(reel, request, scan, view, info, frames)
@@ -133,12 +139,14 @@ def _claim(folder: Location) -> None:
         write_whole(folder / _MARKER, "oldfilm keeps a reel's work here, and may clear it.\n")
 
 
-def _facts(reel: Reel, scan: Listed, view: View, recipe: Recipe) -> tuple[ScanInfo, int]:
+def _facts(
+    reel: Reel, scan: Listed, view: View, recipe: Recipe, kept: Source | None
+) -> tuple[ScanInfo, int]:
     """What the scan is, and its length. One in S3 is not downloaded again to learn that."""
     known = reel.get(Source) if isinstance(view, S3Cache) else None
     if known and known.stamp == stamp(scan, view) and (earlier := reel.get(Manifest)):
         return earlier.info, reel.length or len(scan.files)
-    opened = open_in(view, recipe)
+    opened = open_in(view, recipe, kept)
     return opened.info, opened.expected_frames or 0
 
 
@@ -151,7 +159,7 @@ def _remember(
     memory = remembered(reel, place, destination)
     recipe = request.recipe_for(memory, archived=archived is not None)
     if info.gaps:
-        list_in(view, recipe)
+        list_pictures(view.path, False, recipe.allow_gaps)
     source = identify(scan, view, known)
     manifest = _manifest(request, scan, info, recipe, memory)
     if request.supersede and archived:

@@ -8,15 +8,25 @@ from pathlib import Path
 from oldfilm import media
 from oldfilm.errors import ScanError
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.discovery.checksums import Checksum, checksum_lists
-from oldfilm.media.discovery.listing import Listing, entries, list_reel, may_hold_sound, one_look
+from oldfilm.media.discovery.checksum_list import Checksum
+from oldfilm.media.discovery.folders import entries, folder_cache
+from oldfilm.media.discovery.listing import (
+    Listing,
+    Recorded,
+    list_pictures,
+    list_reel,
+    may_hold_sound,
+)
 from oldfilm.media.envi.cube_listing import data_files, find_cubes, find_reference
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.preflight import AnyScan, open_any
+from oldfilm.progress import log
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source, SourceFile, digest
 from oldfilm.schemas.recipe import Recipe
+from oldfilm.store import paths
 from oldfilm.store.s3_cache import S3Cache, View, viewing
+from oldfilm.store.versions import ArchiveVersions
 
 Listed = Listing | CubeScan
 
@@ -36,11 +46,25 @@ def viewing_scan(place: Location) -> Iterator[View]:
         yield view
 
 
-def list_in(view: View, recipe: Recipe, *, alone: bool = False) -> Listed:
-    """A film is listed by names alone, and cubes by their headers."""
+def sidecar_names(source: Source | None) -> Recorded:
+    return tuple(file.name for file in source.sidecars) if source else None
+
+
+def archived_source(view: View, archive: Location, name: str | None) -> Source | None:
+    """The film that the latest package of this scan's reel was made from, if there is one."""
+    if find_cubes(view.path):
+        return None
+    name = paths.reel_name(list_pictures(view.path, False, True).name if name is None else name)
+    record = ArchiveVersions(paths.inside(archive, name)).last_record()
+    return record.source if record else None
+
+
+def list_in(view: View, recipe: Recipe, known: Source | None, *, alone: bool = False) -> Listed:
+    """A film by its names alone, with any sidecars that are `known`, or cubes by their headers."""
     if not (headers := find_cubes(view.path)):
-        return list_reel(view.path, alone=alone, allow_gaps=recipe.allow_gaps)
-    with one_look():
+        recorded = sidecar_names(known)
+        return list_reel(view.path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
+    with folder_cache():
         for header, kind in product(headers, ("white", "dark")):
             with suppress(ScanError):  # Opening the cube says so, if it needs that reference.
                 headers += filter(None, [find_reference(header, kind)])
@@ -48,15 +72,15 @@ def list_in(view: View, recipe: Recipe, *, alone: bool = False) -> Listed:
     return CubeScan(view.path, recipe.cubes)
 
 
-def open_in(view: View, recipe: Recipe, *, alone: bool = False) -> AnyScan:
+def open_in(view: View, recipe: Recipe, known: Source | None, *, alone: bool = False) -> AnyScan:
     if isinstance(view, S3Cache):
-        listed = list_in(view, recipe, alone=alone)
+        listed = list_in(view, recipe, known, alone=alone)
         view.fetch([*listed.files, *listed.sidecars])
-    return open_any(view.path, recipe, alone=alone)
+    return open_any(view.path, recipe, alone=alone, recorded=sidecar_names(known))
 
 
 def checksum(path: Path, supplied: Sequence[Checksum] = ()) -> SourceFile:
-    """Raises ScanError unless the file matches what was `supplied` for it."""
+    """A file's record. Raises ScanError unless the file matches what was `supplied` for it."""
     sha256, size = media.verified_sha256(path, supplied), path.stat().st_size
     return SourceFile(name=path.name, size=size, sha256=sha256, supplied=_spelt(supplied))
 
@@ -66,28 +90,25 @@ def _spelt(supplied: Sequence[Checksum]) -> tuple[str, ...]:
 
 
 def stamp(scan: AnyScan | Listing, view: View | None = None) -> str:
-    """Changes whenever one of the scan's files does."""
+    """A hash that changes whenever one of the scan's files does."""
     view = view or View(scan.path)
     return digest([(str(view.place(p)), *view.marks(p)) for p in (*scan.files, *scan.sidecars)])
 
 
-def supplied_for(scan: Listed, view: View) -> dict[Path, list[Checksum]]:
-    if isinstance(scan, CubeScan):
-        return {}
-    view.fetch(checksum_lists(scan))
-    return media.supplied_checksums(scan)
-
-
 def identify(scan: Listed, view: View, known: Source | None) -> Source:
     """The scan's checksums, which are `known` if its files have not been touched since."""
-    current, supplied = stamp(scan, view), supplied_for(scan, view)
-    paths = [*scan.files, *scan.sidecars]
+    current, supplied = stamp(scan, view), {}
+    if isinstance(scan, Listing):
+        supplied = media.supplied_checksums(scan, view.fetch)
+        for path, reason in scan.left_out.items():
+            log.warning("warning: %s %s", view.place(path), reason)
+    files = [*scan.files, *scan.sidecars]
     if known and known.stamp == current:
-        checked = zip(paths, (*known.files, *known.sidecars), strict=True)
+        checked = zip(files, (*known.files, *known.sidecars), strict=True)
         if all(file.supplied == _spelt(supplied.get(path, ())) for path, file in checked):
             return known
-    view.fetch(paths)
-    sums = tuple(in_parallel(lambda path: checksum(path, supplied.get(path, ())), paths))
+    view.fetch(files)
+    sums = tuple(in_parallel(lambda path: checksum(path, supplied.get(path, ())), files))
     return Source(files=sums[: len(scan.files)], sidecars=sums[len(scan.files) :], stamp=current)
 
 

@@ -87,7 +87,7 @@ def _write_sequences(plan: ReelPlan, folder: Path, info: ScanInfo) -> None:
     if not formats:
         return
     with viewing_scan(manifest.scan) as view:
-        scan = open_in(view, manifest.recipe)
+        scan = open_in(view, manifest.recipe, reel.need(Source))
         if stamp(scan, view) != reel.need(Source).stamp:
             raise ScanError(f"{scan.path} changed during the run: run the reel again.")
         sources = scan.files if info.kind == "sequence" else ()

@@ -35,7 +35,7 @@ def retire(reel: Reel, keep_days: float) -> bool:
             )
         try:
             with viewing_scan(manifest.scan) as view:
-                source = identify(list_in(view, manifest.recipe), view, None)
+                source = identify(list_in(view, manifest.recipe, record.source), view, None)
         finally:
             drop_downloads(manifest.scan)
         if source.identity != record.source.identity:

@@ -49,7 +49,8 @@ def test_a_folders_first_reel_is_not_archived_again_when_a_second_comes(inbox):
     add_frames(inbox.folder / "film" / "r1", [1, 2])
     assert [package.parent.name for package in night(inbox)] == ["film", "reel"]
     add_frames(inbox.folder / "film" / "r2", [3, 4])
-    assert [package.parent.name for package in night(inbox)] == ["film--r2"]
+    assert {(p.parent.name, p.name) for p in night(inbox)} == {("film", "v1"), ("film--r2", "v1")}
+    assert night(inbox) == []
 
 
 def test_a_reel_waits_to_settle_for_its_marker_and_for_its_checksums(inbox):
