@@ -61,7 +61,7 @@ def mark_cuts(reel: Reel) -> ReelPlan:
         known = Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found))
         log.info("%s: found %d shot%s", reel.name, len(found), "s" * (len(found) > 1))
     if known.picture is None:
-        inside = overscan.find_picture(thumbnails, picture.width, picture.height)
+        inside = overscan.find_picture(thumbnails, picture.width, picture.height).rectangle
         reel.put(known.model_copy(update={"picture": tuple(inside)}))
     plan = ReelPlan.of(reel, manifest)
     if not plan.rectangle.fills(picture):

@@ -57,7 +57,7 @@ def lettering(text, corner, size):
 
 def found(frames):
     grainy = frames + np.random.default_rng(2).normal(0, 0.006, frames.shape)
-    return find_picture(np.repeat(grainy[..., None].astype("f4"), 3, -1), WIDTH, HEIGHT)
+    return find_picture(np.repeat(grainy[..., None].astype("f4"), 3, -1), WIDTH, HEIGHT).rectangle
 
 
 def error(rectangle, gauge):
@@ -98,4 +98,4 @@ def test_real_film_is_left_whole(samples):
         picture, chosen = scan.info.picture, scan.files[:: len(scan.files) // SAMPLES]
         frames = [thumbnail(frame, picture, SIDE) for frame in read_all(chosen, picture)]
         size = picture.width, picture.height
-        assert find_picture(frames, *size) == (0, 0, *size)
+        assert find_picture(frames, *size).rectangle == (0, 0, *size)

@@ -5,15 +5,14 @@ down only where something that belongs to the film strip, and not to a scene, is
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from oldfilm.imaging.colour import luma, shrink
-from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.overscan.area import PictureArea, Rectangle
 
 SIDE = 768
 """Frames are shrunk to this, which also quiets their grain."""
@@ -25,22 +24,14 @@ _REACH = 0.3
 _LEAST_CONTRAST = 0.06
 
 
-class Rectangle(NamedTuple):
-    left: int
-    top: int
-    width: int
-    height: int
-
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        """Rows and columns."""
-        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
-
-    def fills(self, picture: Picture) -> bool:
-        return (self.width, self.height) == (picture.width, picture.height)
+def find_picture(frames: Sequence[np.ndarray], width: int, height: int) -> PictureArea:
+    """The picture area of a `width` x `height` scan, from all its frames shrunk to `SIDE`."""
+    chosen = np.unique(np.linspace(0, len(frames) - 1, SAMPLES + 2)[1:-1].round())
+    rectangle = _rectangle([frames[int(n)] for n in chosen], width, height)
+    return PictureArea(rectangle, "none" if rectangle[2:] == (width, height) else "overscan")
 
 
-def find_picture(frames: Iterable[np.ndarray], width: int, height: int) -> Rectangle:
+def _rectangle(frames: Iterable[np.ndarray], width: int, height: int) -> Rectangle:
     """The picture within a `width` x `height` frame, or all of it if there is no clear overscan.
 
     `frames` are float32 working RGB `(y, x, 3)`, at that size or shrunk, with the film running
