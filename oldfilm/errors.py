@@ -38,7 +38,11 @@ class NightFailed(OldfilmError):
 
 
 class Busy(OldfilmError):
-    """Another run has the reel, or the version."""
+    """Something cannot be had for now, as when another run has the reel or the version."""
+
+
+class ColdStorage(Busy):
+    """S3 has moved an object to a Glacier class, and it cannot be read until it is restored."""
 
 
 class S3Fault(OldfilmError):
@@ -61,9 +65,14 @@ def is_s3_fault(error: BaseException) -> bool:
     return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
 
 
+def is_expected(error: BaseException | None) -> bool:
+    """Whether an error comes from the input or the machine, and so needs no traceback."""
+    return isinstance(error, OldfilmError | OSError) or (error is not None and is_s3_fault(error))
+
+
 @contextmanager
 def plain_s3_faults() -> Iterator[None]:
-    """S3's errors carry the signed request, which must not be stored or sent on with them."""
+    """Replace S3's errors, which carry the signed request, before they are stored or sent on."""
     try:
         yield
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, computed_field
 
-from oldfilm.errors import OldfilmError, printable
+from oldfilm.errors import Busy, OldfilmError, ReelHeld, ReelWaiting, printable, sentence
 from oldfilm.schemas.manifest import Record
 
 State = Literal["archived", "held", "failed", "waiting"]
@@ -43,6 +43,12 @@ class Outcome(Record):
     """The package, or why there is none."""
     earlier: bool = False
     """Whether it was archived before this night."""
+
+
+def outcome_of(reel: str, error: Exception) -> Outcome:
+    waits, held = isinstance(error, ReelWaiting | Busy), isinstance(error, ReelHeld)
+    state: State = "waiting" if waits else "held" if held else "failed"
+    return Outcome(reel=reel, state=state, detail=sentence(error))
 
 
 class Night(Record):

@@ -23,6 +23,12 @@ class Version:
     storage_class: str = "STANDARD"
     metadata: dict = field(default_factory=dict)
     id: str = "null"
+    restore: str = ""
+    """Nothing, "asked" or "done"."""
+
+    @property
+    def is_cold(self):
+        return self.storage_class in ("GLACIER", "DEEP_ARCHIVE")
 
     def __post_init__(self):
         ending = f"-{self.parts}" if self.parts else ""
@@ -98,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.list_versions() if "versions" in self.query else self.list_objects()
         if not (found := self.bucket.current(self.key).get(self.key)):
             return self.refuse(404, "NoSuchKey", "The specified key does not exist.")
-        if self.command == "GET" and found.storage_class in ("GLACIER", "DEEP_ARCHIVE"):
+        if self.command == "GET" and found.is_cold and found.restore != "done":
             message = "The operation is not valid for the object's storage class"
             return self.refuse(403, "InvalidObjectState", message)
         headers = {"ETag": found.etag, "Last-Modified": formatdate(found.modified, usegmt=True)}
@@ -159,11 +165,23 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         """An object that comes in parts is dated from when its upload began."""
+        if "restore" in self.query:
+            return self.restore(self.bucket.current(self.key)[self.key])
         if "uploads" in self.query:
             self.bucket.uploads[upload := uuid.uuid4().hex] = time.time(), {}
             return self.xml(_tags(UploadId=upload))
         began, parts = self.bucket.uploads.pop(self.query["uploadId"])
         self.store(Version(b"".join(parts[n] for n in sorted(parts)), began, len(parts)))
+
+    def restore(self, version):
+        if not version.is_cold:
+            return self.refuse(403, "InvalidObjectState", "Restore is not allowed for this class.")
+        if version.restore == "asked":
+            return self.refuse(409, "RestoreAlreadyInProgress", "Object restore is in progress.")
+        if b"<Days>" not in self.body:
+            return self.refuse(400, "MalformedXML", "The XML did not validate.")
+        version.restore = version.restore or "asked"
+        self.answer(202 if version.restore == "asked" else 200)
 
     def store(self, version):
         if "If-None-Match" in self.headers and self.key in self.bucket.current(self.key):

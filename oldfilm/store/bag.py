@@ -17,7 +17,8 @@ from oldfilm.hashing import digests_of
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.provenance import NOTICE
-from oldfilm.store.files import sizes_under
+from oldfilm.store.cold_storage import read_from_package
+from oldfilm.store.files import naming_cold, sizes_under
 from oldfilm.store.paths import Place, resolve_location
 from oldfilm.store.payload import unlike_provenance
 from oldfilm.store.versions import DECLARATION, PROVENANCE, provenance
@@ -71,7 +72,11 @@ def verify(package: Place) -> list[str]:
             f"{folder} is not a readable package, as it has no {DECLARATION}: "
             "give a version's folder, like REEL/v1."
         )
-    bag = _Bag(folder)
+    with naming_cold(folder):
+        return _problems(_Bag(folder))
+
+
+def _problems(bag: "_Bag") -> list[str]:
     expected, malformed = bag.checksums()
     malformed += [name for name, form in _TAGS.items() if not form.fullmatch(bag.text(name))]
 
@@ -121,7 +126,7 @@ class _Bag:
         """A tag file with its lines ended alike, or nothing if it is missing or past the limit."""
         if not 0 < self.sizes.get(name, 0) <= _LARGEST_TAG_FILE:
             return ""
-        lines = self.file(name).read_bytes().splitlines()
+        lines = read_from_package(self._folder, self._spelt[name]).splitlines()
         return "".join(f"{line.decode(errors='replace')}\n" for line in lines if line.strip())
 
     def entries(self, manifest: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from typing import Any
 from platformdirs import user_cache_path
 from upath import UPath
 
-from oldfilm.errors import S3Fault
+from oldfilm.errors import ColdStorage, S3Fault
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.progress import log
 from oldfilm.schemas.location import S3, Location
@@ -128,14 +128,15 @@ def download(s3: Any, listed: dict[str, Any], target: Path) -> None:
     s3fs gives up a large object at the first connection that drops.
     """
     name, size = listed["name"], listed["size"]
-    if size <= _PART_BYTES:
-        return s3.get_file(name, str(target))
 
     def part(start: int) -> bytes:
         return s3.cat_file(name, start=start, end=min(start + _PART_BYTES, size))
 
-    with target.open("wb") as stream:
-        stream.writelines(in_parallel(part, range(0, size, _PART_BYTES), REQUESTS // 2))
+    with naming_cold(S3 + name):
+        if size <= _PART_BYTES:
+            return s3.get_file(name, str(target))
+        with target.open("wb") as stream:
+            stream.writelines(in_parallel(part, range(0, size, _PART_BYTES), REQUESTS // 2))
     if s3.info(name)["ETag"] != listed["ETag"]:
         raise S3Fault(f"{S3}{name} changed while it was downloaded: run it again.")
 
@@ -149,6 +150,22 @@ def naming(place: Location) -> Iterator[None]:
         if error.strerror and not error.filename:
             raise OSError(error.errno, error.strerror, str(place)) from error
         raise
+
+
+def s3_code(error: OSError) -> str | None:
+    """The code with which S3 refused a request, which s3fs turns into a plain OSError."""
+    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+
+
+@contextmanager
+def naming_cold(place: Location | str) -> Iterator[None]:
+    """Raise ColdStorage for a read that a Glacier class refuses."""
+    try:
+        yield
+    except PermissionError as error:
+        if s3_code(error) != "InvalidObjectState":
+            raise
+        raise ColdStorage(f"{place} is in cold storage: have S3 restore it, to read it.") from None
 
 
 @contextmanager

@@ -167,7 +167,7 @@ class Reel:
         self.check_lease()
         # The scan's receipt goes before all, so that a clearing cut short ends in a new ingest.
         for name in (f"receipts/{SCAN}", *_BULK):
-            remove(self.folder / name)
+            remove(self.folder / name, old_versions=True)
         discard(self.report)
 
     def forget_scan(self) -> None:

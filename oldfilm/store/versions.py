@@ -16,6 +16,7 @@ from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import digest
 from oldfilm.schemas.provenance import Provenance
+from oldfilm.store.cold_storage import keep_records, read_from_package
 from oldfilm.store.durable import sync, write_whole
 from oldfilm.store.files import names_in, naming, remove, scratch, sizes_under
 from oldfilm.store.lease import Lease, take_lease
@@ -32,7 +33,7 @@ def provenance(package: Location) -> Provenance | None:
     if isinstance(path, Path) and not path.is_file():  # A pipe would be read for ever.
         return None
     try:
-        text = path.read_bytes()
+        text = read_from_package(package, f"data/{PROVENANCE}")
         with suppress(ValidationError):
             return Provenance.model_validate_json(text)
         json.loads(text)
@@ -123,3 +124,4 @@ def _upload(draft: Path, package: UPath, lease: Lease) -> None:
     remove(package)
     list(in_parallel(send, sorted(sizes_under(draft).keys() - {DECLARATION})))
     send(DECLARATION)
+    keep_records(package)

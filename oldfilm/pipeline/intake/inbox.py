@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oldfilm import media
-from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults, sentence
+from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.discovery.checksums import checksum_lists
 from oldfilm.media.discovery.folders import cached, entries, folder_cache, suffix_of
@@ -24,7 +24,7 @@ from oldfilm.pipeline.intake.strays import RECIPES, explain
 from oldfilm.reel.state import already_archived, record_sighting, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source
-from oldfilm.schemas.night import Outcome
+from oldfilm.schemas.night import Outcome, outcome_of
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store import paths
 from oldfilm.store.files import REQUESTS
@@ -157,7 +157,7 @@ class Inbox:
                 return candidate
             candidate.unready = Outcome(reel=name, state="waiting", detail=reason)
         except Exception as error:
-            candidate.unready = Outcome(reel=name, state="failed", detail=sentence(error))
+            candidate.unready = outcome_of(name, error)
         return candidate
 
     def _judge(self, seen: _Candidate, used: set[Path]) -> tuple[int, RunRequest] | Outcome:
@@ -184,7 +184,7 @@ class Inbox:
                 ),
             )
         except Exception as error:
-            return seen.unready or Outcome(reel=seen.name, state="failed", detail=sentence(error))
+            return seen.unready or outcome_of(seen.name, error)
 
     def _turn(self, reel: Reel) -> int:
         """What a deadline stopped goes first. What broke off, and may do so again, goes last."""
