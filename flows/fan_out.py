@@ -25,7 +25,8 @@ from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.night import is_past
 from oldfilm.tasks.artifacts import Progress, announce
 from oldfilm.tasks.job import process
-from oldfilm.tasks.reel import reel_step, result_of
+from oldfilm.tasks.reel import reel_step
+from oldfilm.tasks.states import result_of
 
 _MOST_FAILURES_IN_A_ROW = 10
 """Past this the fault is the machine's, and every other shot would wait out its retries too."""
@@ -116,7 +117,7 @@ class Workers(ExitStack):
         return lambda: min(len(self._client.nthreads() or [0]), len(slots)), list(calls)
 
     def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
-        """Jobs that can use a GPU go to the workers that declare one, if any do."""
+        """Prepare jobs for a cluster. Those that can use a GPU go to workers that declare one."""
         self.check()
         cluster.check_reach(self._client, jobs[0].reel)
         declared = self._gpu != "off" and bool(cluster.capacity_by_kind(self._client)[True])

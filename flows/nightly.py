@@ -5,36 +5,42 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from prefect import flow
+from prefect import State
 from prefect.runtime import flow_run
+from prefect.states import Completed
 from pydantic import Field
 
 from oldfilm.errors import Busy, NightFailed
-from oldfilm.flows.reel import deadline_of, outcome_of, recipe_of, reel_flow
+from oldfilm.flows.decorator import oldfilm_flow
+from oldfilm.flows.reel import deadline_of, recipe_of, reel_flow
 from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.publish.retention import retire
+from oldfilm.progress import log
 from oldfilm.reel.state import already_archived, pending_hold
 from oldfilm.schemas.forms import (
     EMPTY,
+    DaysOrBlank,
     Gpu,
     PlaceOrBlank,
     PlaceText,
     RecipeGiven,
     TextOrBlank,
 )
-from oldfilm.schemas.night import Night, Outcome, is_past
+from oldfilm.schemas.night import Night, Outcome, is_past, outcome_of
 from oldfilm.store.paths import resolve_location
 from oldfilm.tasks.artifacts import announce_reel, summarise
-from oldfilm.tasks.reel import result_of
+from oldfilm.tasks.states import result_of
+
+_STOPPED = "The night was stopped before this reel was finished: the next run goes on."
 
 
 def _run_name() -> str:
     return f"night of {flow_run.scheduled_start_time.astimezone():%Y-%m-%d %H:%M}"
 
 
-@flow(name="nightly", flow_run_name=_run_name, persist_result=False)
+@oldfilm_flow("nightly", _run_name)
 def nightly_flow(
     inbox: PlaceText,
     archive: PlaceText,
@@ -44,11 +50,11 @@ def nightly_flow(
     marker: TextOrBlank = "",
     require_checksums: bool = False,
     deadline: TextOrBlank = "",
-    keep_days: Annotated[float, Field(ge=0, le=100_000)] | None = None,
+    keep_days: DaysOrBlank = None,
     review: bool = False,
     scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
-) -> Night:
+) -> State:
     """Take every settled reel of a hot folder to the archive. One's failure stops no other.
 
     Args:
@@ -73,17 +79,28 @@ def nightly_flow(
     for outcome in survey.outcomes:
         if outcome.state == "failed":
             announce_reel(outcome)
-    outcomes = list(map(tidy, survey.outcomes))  # First, as it makes room for the others.
-    outcomes += (tidy(_take(box, request, run, end)) for request in survey.orders)
-    outcomes.sort(key=lambda outcome: outcome.reel)
-    summarise(night := Night(reels=outcomes, reasons=survey.reasons, cleared=cleared))  # type: ignore[arg-type]
+    unreached = [
+        Outcome(reel=r.name or "", state="waiting", detail=_STOPPED) for r in survey.orders
+    ]
+    outcomes = [*survey.outcomes, *unreached]
+    log.info("Reels in the inbox: %d. To be worked on: %d.", len(outcomes), len(unreached))
+    try:
+        for number, outcome in enumerate(survey.outcomes):  # First, to free space for the others.
+            outcomes[number] = tidy(outcome)
+        for number, request in enumerate(survey.orders, len(survey.outcomes)):
+            outcomes[number] = _take(box, request, run, end)
+            outcomes[number] = tidy(outcomes[number])
+    finally:  # A night that is cancelled has a summary too.
+        outcomes.sort(key=lambda outcome: outcome.reel)
+        night = Night(reels=outcomes, reasons=survey.reasons, cleared=cleared)  # type: ignore[arg-type]
+        summarise(night, stopped=any(outcome.detail == _STOPPED for outcome in outcomes))
     if night.troubled:
         raise NightFailed(night)
-    return night
+    return Completed(message=str(night), data=night)
 
 
 def _take(inbox: Inbox, request: RunRequest, run: Callable, end: datetime | None) -> Outcome:
-    """A reel gets a run of its own only if there is something to do for it."""
+    """Take one reel on. It gets a run of its own only if there is something to do for it."""
     name = request.name or ""
     if is_past(end):
         outcome = Outcome(reel=name, state="waiting", detail="The deadline came before its turn.")
@@ -116,8 +133,8 @@ def _tidy(
         due = days is not None and outcome.state == "archived" and not is_past(end)
         if due and retire(inbox.reel(outcome.reel), days or 0):
             cleared.append(outcome.reel)
-    except Busy:
-        pass
+    except Busy as error:
+        log.info("%s: its work store was kept. %s", outcome.reel, error)
     except Exception as error:
         announce_reel(outcome := outcome_of(outcome.reel, error))
     return outcome

@@ -5,15 +5,16 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from oldfilm.errors import Busy, ReelHeld, ReelWaiting, plain_s3_faults, sentence
+from oldfilm.flows.decorator import oldfilm_flow
 from oldfilm.flows.fan_out import Workers
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.run import run_reel
+from oldfilm.progress import log
 from oldfilm.reel.state import already_archived
 from oldfilm.schemas.forms import (
     EMPTY,
@@ -24,19 +25,18 @@ from oldfilm.schemas.forms import (
     TextOrBlank,
     filled_in,
 )
-from oldfilm.schemas.location import Location
-from oldfilm.schemas.night import Outcome, read_deadline
+from oldfilm.schemas.night import Outcome, outcome_of, read_deadline
 from oldfilm.schemas.recipe import Recipe, make_recipe
 from oldfilm.store.reel import Reel
 from oldfilm.tasks.artifacts import announce_reel, present
-from oldfilm.tasks.reel import WAITING
+from oldfilm.tasks.remedies import in_form_terms
 
 
 def _run_name() -> str:
     return flow_run.parameters.get("name") or PurePath(flow_run.parameters["scan"]).stem
 
 
-@flow(name="reel", flow_run_name=_run_name, persist_result=False)
+@oldfilm_flow("reel", _run_name)
 def reel_flow(
     scan: PlaceText,
     archive: PlaceText,
@@ -48,7 +48,7 @@ def reel_flow(
     scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
     deadline: TextOrBlank = "",
-) -> Location | State:
+) -> State:
     """Restore a scan, check it, and archive it.
 
     Args:
@@ -66,38 +66,32 @@ def reel_flow(
     request = RunRequest(
         scan, archive, work, name or None, recipe_of(recipe), supersede, review or None
     )
-    return run_request(_run_name(), lambda: request, Workers(scheduler, gpu, deadline_of(deadline)))
+    workers = Workers(scheduler, gpu, deadline_of(deadline))
+    advice = "To make it again, give `oldfilm rerun` its --shots, or other settings."
+    return run_request(_run_name(), lambda: request, workers, advice)
 
 
-@plain_s3_faults()
-def run_request(name: str, request: Callable[[], RunRequest], workers: Workers) -> Location | State:
-    """The package, or the state of a run whose reel waits. Either way the UI is told."""
+def run_request(name: str, request: Callable[[], RunRequest], workers: Workers, idle: str) -> State:
+    """Run a reel and show how it ended. `idle` is added if it turns out to be archived already."""
     reel = None
     try:
         with registered(request()) as reel, workers:
             if package := already_archived(reel):
-                return package
+                said = f"Nothing was done, since {reel.name} is already archived as {package}."
+                log.info("%s %s", said, idle)
+                return Completed(message=f"{said} {in_form_terms(idle)}", data=package)
             workers.check()
             package = run_reel(reel, workers)
     except Exception as error:
-        _tell(reel, outcome_of(reel.name if reel else name, error))
-        if isinstance(error, ReelWaiting):
-            return Completed(name=WAITING, message=str(error))
+        _show(outcome_of(reel.name if reel else name, error), reel)
         raise
-    _tell(reel, Outcome(reel=reel.name, state="archived", detail=str(package)))
-    return package
+    _show(Outcome(reel=reel.name, state="archived", detail=str(package)), reel)
+    return Completed(message=f"{reel.name} is archived as {package}.", data=package)
 
 
-def _tell(reel: Reel | None, outcome: Outcome) -> None:
+def _show(outcome: Outcome, reel: Reel | None) -> None:
     announce_reel(outcome)
-    if reel:
-        present(reel, outcome)
-
-
-def outcome_of(reel: str, error: Exception) -> Outcome:
-    waits, held = isinstance(error, ReelWaiting | Busy), isinstance(error, ReelHeld)
-    state = "waiting" if waits else "held" if held else "failed"
-    return Outcome(reel=reel, state=state, detail=sentence(error))  # type: ignore[arg-type]
+    present(outcome, reel)
 
 
 def recipe_of(given: Any) -> Recipe:
@@ -105,5 +99,5 @@ def recipe_of(given: Any) -> Recipe:
 
 
 def deadline_of(text: str | None) -> datetime | None:
-    """Counted from when the run was due, so that one that starts late still ends in time."""
+    """The deadline, counted from when the run was due, so that a late run still ends in time."""
     return read_deadline(text, flow_run.scheduled_start_time) if text else None

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from prefect import State, flow
+from prefect import State
 from prefect.runtime import deployment
 
+from oldfilm.flows.decorator import oldfilm_flow
 from oldfilm.flows.fan_out import Workers
 from oldfilm.flows.reel import recipe_of, run_request
 from oldfilm.pipeline.intake.rerun import Rerun, approving
@@ -18,10 +19,9 @@ from oldfilm.schemas.forms import (
     ShotsText,
     TextOrBlank,
 )
-from oldfilm.schemas.location import Location
 
 
-@flow(name="rerun", flow_run_name="{reel}: rerun", persist_result=False)
+@oldfilm_flow("rerun", "{reel}: rerun")
 def rerun_flow(
     reel: str,
     work: PlaceOrBlank = "",
@@ -34,7 +34,7 @@ def rerun_flow(
     review: bool = False,
     scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
-) -> Location | State:
+) -> State:
     """Redo a reel's failed shots, or chosen ones, and go on to the archive.
 
     Args:
@@ -51,17 +51,19 @@ def rerun_flow(
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
     """
     choices = recipe_of(recipe), keep, waive, reason or "", _signed(by), review or None
-    return run_request(reel, Rerun(reel, work, shots, *choices).request, Workers(scheduler, gpu))
+    request = Rerun(reel, work, shots, *choices).request
+    advice = "No shot has failed: name those to redo in --shots, or give other settings."
+    return run_request(reel, request, Workers(scheduler, gpu), advice)
 
 
-@flow(name="approve", flow_run_name="{reel}: approve", persist_result=False)
+@oldfilm_flow("approve", "{reel}: approve")
 def approve_flow(
     reel: str,
     work: PlaceOrBlank = "",
     by: TextOrBlank = "",
     note: TextOrBlank = "",
     result: TextOrBlank = "",
-) -> Location | State:
+) -> State:
     """Publish a reel that waits for review.
 
     Args:
@@ -72,9 +74,9 @@ def approve_flow(
         result: The result that you reviewed, as its report names it. If empty, whichever waits.
     """
     request = partial(approving, reel, work, _signed(by), note or "", result)
-    return run_request(reel, request, Workers())
+    return run_request(reel, request, Workers(), "The name and the note were not recorded.")
 
 
 def _signed(by: str | None) -> str | None:
-    """A name left empty stands for the user, but a worker's account is nobody's name."""
+    """The name for the record. None stands for the user, but a worker's account is nobody's."""
     return by or ("" if deployment.id else None)

@@ -1,8 +1,18 @@
 """The fields of the flows' forms in the Prefect UI."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+import re
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    PositiveInt,
+    create_model,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
@@ -13,15 +23,35 @@ from oldfilm.stages.settings import File, FileOrOff, Pictures
 _NONE: TypeAlias = SkipJsonSchema[None]
 """Python may give None. A form would show it as a second kind of value, so there it is left out."""
 
-# The server checks the patterns, and a call from Python need not meet them. A worker's own folder
-# is temporary, so a path must be whole, and an S3 address must have no credentials in it.
-_PLACE = r"[/~].*|s3://[\w.-]+(/.*)?"
 
-PlaceText = Annotated[str, Field(json_schema_extra={"pattern": f"^({_PLACE})$"})]
-PlaceOrBlank = Annotated[str, Field(json_schema_extra={"pattern": f"^({_PLACE})?$"})] | _NONE
+def _without_line_break(given: Any) -> Any:
+    """A field takes several lines, so Enter, or a paste, leaves a line break at its end."""
+    return re.sub(r"\s*[\r\n]\s*\Z", "", given) if isinstance(given, str) else given
+
+
+_Text = Annotated[str, BeforeValidator(_without_line_break)]
+
+
+def _text_like(pattern: str, expected: str, *, blank: bool = True) -> Any:
+    """Text that the server checks, and that a call from Python need not match.
+
+    The server would answer a plain pattern with that pattern, and repeat what was typed. This way
+    it says that `expected` was expected.
+    """
+    matching: Any = {"pattern": f"^({pattern}){'?' if blank else ''}\\s*$"}
+    return Annotated[_Text, Field(json_schema_extra={"if": matching, "else": {"const": expected}})]
+
+
+# A worker's own folder is temporary, so a path must be whole. An address must hold no credentials.
+_PLACE = r"[/~].*|s3://[\w.-]+(/.*)?", "A whole path, such as /scans/reel or s3://film/reel"
+
+PlaceText: Any = _text_like(*_PLACE, blank=False)
+PlaceOrBlank: Any = _text_like(*_PLACE) | _NONE
 PlacesOrBlank = list[PlaceText] | _NONE
-TextOrBlank = str | _NONE
-ShotsText = Annotated[str, Field(pattern=r"^(all|[0-9, -]*)$")] | _NONE
+TextOrBlank = _Text | _NONE
+ShotsText: Any = _text_like("all|[0-9, -]*", "Numbers such as 3,7-9, or all") | _NONE
+CountOrBlank = PositiveInt | _NONE
+DaysOrBlank = Annotated[float, Field(ge=0, le=100_000)] | _NONE
 EMPTY: Any = {}
 """The default of a form within a form. The UI submits defaults, so those must meet the schema."""
 NO_ITEMS: Any = []
@@ -30,7 +60,7 @@ QualityCheck = Literal[*QUALITY_CHECKS]  # type: ignore[valid-type]
 
 
 class _Form(BaseModel):
-    """A form submits every field, so here each is empty until it is filled in."""
+    """A form within a form. The UI submits every field, so each is empty until it is filled in."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -39,17 +69,17 @@ class _Form(BaseModel):
     def _without_blanks(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {name: value for name, value in given.items() if value not in ("", None, [], ())}
-
-
-def _text_like(pattern: str) -> Any:
-    return Annotated[str, Field(json_schema_extra={"pattern": f"^({pattern})?$"})]
+        typed = {name: _without_line_break(value) for name, value in given.items()}
+        return {name: value for name, value in typed.items() if value not in ("", None, [], ())}
 
 
 def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
     fields: dict[str, Any] = {}
     for position, (name, field) in enumerate(settings.model_fields.items()):
-        kind = Annotated[field.annotation, *field.metadata, Field()]  # type: ignore[name-defined]
+        kind: Any = field.annotation
+        if type(None) in (choices := get_args(kind)):
+            kind = Union[*(each for each in choices if each is not type(None))]
+        kind = Annotated[kind, *field.metadata, Field()]
         kind, default = kinds.get(name, kind), field.default
         usual = f" By default {default}." if type(default) in (str, int, float) else ""
         # A default would be in the schema, and be submitted. A factory's is not.
@@ -64,8 +94,8 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
 
 
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
-_File = _text_like("[/~].*")
-_FileOrOff = _text_like("[/~].*|off")
+_File = _text_like("[/~].*", "A whole path, such as /films/file")
+_FileOrOff = _text_like("[/~].*|off", "A whole path, such as /films/file, or off")
 _STAGE_FIELDS = {
     name: kind
     for name, setting in SETTINGS.items()
@@ -85,7 +115,7 @@ RecipeForm = _form_of(
     _UNCHANGED,
     **_STAGE_FIELDS,
     fps=Rate,
-    picture=_text_like("auto|whole|[0-9]+([, ]+[0-9]+){3}"),
+    picture=_text_like("auto|whole|[0-9]+([, ]+[0-9]+){3}", "auto, whole or four numbers"),
     allow_gaps=_NO_YES,
     deliverables=list[Literal["prores", "dpx", "tiff", "off"]],
     cubes=CubesForm,
@@ -95,6 +125,23 @@ RecipeForm = _form_of(
 RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | _NONE
 """The UI gives a form, and Python a recipe."""
 CubesGiven = CubesForm | SkipJsonSchema[InstanceOf[CubeSettings]] | _NONE
+
+
+class PairForm(BaseModel):
+    """Two frames, cubes or reels of the same picture."""
+
+    model_config = ConfigDict(extra="forbid", title="Good and faded")
+
+    good: PlaceText = Field(description="The well-kept one.", json_schema_extra={"position": 0})
+    faded: PlaceText = Field(description="The faded one.", json_schema_extra={"position": 1})
+
+
+PairGiven = (
+    PairForm
+    | Annotated[
+        list[PlaceText], Field(min_length=2, max_length=2, title="As a list, the good one first")
+    ]
+)
 
 
 def filled_in(form: BaseModel | None) -> dict[str, Any]:

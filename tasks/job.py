@@ -13,5 +13,5 @@ from oldfilm.tasks.retries import WITH_RETRIES
 
 @task(task_run_name="{title}", **WITH_RETRIES)
 def process(title: str, compute: Callable[[], str]) -> None:
-    """`compute` returns where the work was done."""
+    """Wait for one job. `compute` returns where the work was done."""
     log.info("%s is done, on %s", title, compute())

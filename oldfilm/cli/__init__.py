@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from oldfilm.cli.parser import make_parser
-from oldfilm.errors import OldfilmError, ReelWaiting, is_s3_fault, sentence
+from oldfilm.errors import ReelWaiting, is_expected, sentence
 from oldfilm.tuning import tune_process
 
 
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ReelWaiting as waiting:
         print(waiting)
     except Exception as error:
-        if not (isinstance(error, OldfilmError | OSError) or is_s3_fault(error)):
+        if not is_expected(error):
             raise
         print(f"oldfilm: {sentence(error)}", file=sys.stderr)
         return 1

@@ -26,7 +26,7 @@ from oldfilm.store.paths import Place, local, resolve_location, work_folder
 
 def _through(module: str, flow: str, *given: Any, **named: Any) -> Location:
     with prefect_session(f"oldfilm.flows.{module}"):
-        from oldfilm.tasks.reel import result_of
+        from oldfilm.tasks.states import result_of
 
         called = getattr(import_module(f"oldfilm.flows.{module}"), flow)
         return result_of(called(*given, **named, return_state=True))

@@ -22,10 +22,8 @@ def prefect_session(flow_module: str, port: int | None = None) -> Iterator[None]
     `flow_module` is imported while that server starts, as each takes seconds. Given a `port`,
     it is a whole server, with the UI and the scheduler.
     """
-    # These are read once, as Prefect loads.
+    # This is read once, as Prefect loads.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "oldfilm")
-    os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
     with ExitStack() as stack:
         if url := os.environ.get("PREFECT_API_URL"):
             if not os.environ.get(PASSWORD) and is_own_server(url):

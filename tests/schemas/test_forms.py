@@ -20,6 +20,16 @@ def test_a_form_that_submits_every_field_untouched_changes_nothing():
     assert submitted(untouched).over(remembered) == remembered
 
 
+def test_no_field_offers_a_choice_of_types():
+    assert "anyOf" not in str(RecipeForm.model_json_schema())
+
+
+def test_a_line_break_at_the_end_of_a_field_is_dropped():
+    assert submitted({"codebook": "/a b\n", "key_frames": ["/c \r\n"], "fps": "\n"}) == Recipe(
+        codebook="/a b", key_frames=["/c"]
+    )
+
+
 def test_every_setting_passes_through_the_form(tmp_path):
     file = tmp_path / "file"
     recipe = Recipe(

@@ -118,6 +118,34 @@ class Server:
     def deployment(self, name):
         return self.api.get(f"/deployments/name/{name}/{name}").raise_for_status().json()
 
+    def prefect(self, *words, **options):
+        command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", *map(str, words)]
+        environment = os.environ | self.environment | {"PREFECT_API_AUTH_STRING": self.password}
+        subprocess.run(command, env=environment, check=True, **options)
+
+    def start(self, deployment, **parameters):
+        address = f"/deployments/{self.deployment(deployment)['id']}/create_flow_run"
+        return self.api.post(address, json={"parameters": parameters}).raise_for_status().json()
+
+    def log_of(self, run):
+        """The lines of its Logs tab, once it has finished."""
+
+        def lines():
+            found = self.find("logs", logs={"flow_run_id": {"any_": [run["id"]]}})
+            own = [line["message"] for line in found if not line["task_run_id"]]
+            ended = any(message.startswith("Finished in state") for message in own)
+            return ended and "\n".join(line["message"] for line in found)
+
+        return wait_for(lines, pause=0.5)
+
+    def artifact(self, run, ending):
+        def found():
+            return next(
+                (a for a in self.of_run("artifacts", run) if a["key"].endswith(ending)), None
+            )
+
+        return wait_for(found, pause=0.5)
+
     def ended(self, name):
         """The newest run of this name, once it has ended."""
 
