@@ -134,8 +134,8 @@ def _recoloured(good: np.ndarray, dyes: np.ndarray, rng: Generator) -> np.ndarra
     low, high = good.min(0) - 0.15, good.max(0) + 0.4
     vivid = rng.uniform(0, 0.3, (len(good), 1)) * np.linalg.norm(high - low)
     step = (rng.normal(size=(len(good), 3)) * [0.5, 0.7, 0.7] * vivid) @ dyes
-    room = np.where(step > 0, high - good, good - low) / (np.abs(step) + 1e-9)
-    return (good + step * room.min(1, keepdims=True).clip(0, 1)).astype(np.float32)
+    headroom = np.where(step > 0, high - good, good - low) / (np.abs(step) + 1e-9)
+    return (good + step * headroom.min(1, keepdims=True).clip(0, 1)).astype(np.float32)
 
 
 def _noisy(density: np.ndarray, noise: np.ndarray, less: float, rng: Generator) -> np.ndarray:

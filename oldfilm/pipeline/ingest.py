@@ -12,8 +12,8 @@ from oldfilm.pipeline.intake.source import (
     ingest_fingerprint,
     list_in,
     open_in,
+    scan_tree,
     stamp,
-    viewing_scan,
 )
 from oldfilm.progress import bar, log
 from oldfilm.reel.tiles import CUBE_BANDS, SCAN_CUBE, tiles
@@ -37,8 +37,8 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
     if reel.length:
         return
     source = reel.need(Source)
-    with viewing_scan(manifest.scan) as view:
-        scan = open_in(view, manifest.recipe, source, alone=alone)
+    with scan_tree(manifest.scan) as tree:
+        scan = open_in(tree, manifest.recipe, source, alone=alone)
         hashes = store_scan(reel, scan.frames(), scan.expected_frames)
         if isinstance(scan, CubeScan):
             _ingest_cubes(reel, scan)
@@ -48,8 +48,8 @@ def ingest(reel: Reel, *, alone: bool = False) -> None:
         carried = [reel.sidecars / sidecar.name for sidecar in scan.sidecars]
         for sidecar, target in zip(scan.sidecars, carried, strict=True):
             copy(sidecar, target)
-    with viewing_scan(manifest.scan) as view:
-        if stamp(list_in(view, manifest.recipe, source, alone=alone), view) != source.stamp:
+    with scan_tree(manifest.scan) as tree:
+        if stamp(list_in(tree, manifest.recipe, source, alone=alone), tree) != source.stamp:
             raise ScanError(
                 f"{manifest.scan} changed while it was read: let its copy finish, then rerun."
             )

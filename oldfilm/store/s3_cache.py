@@ -26,7 +26,7 @@ from oldfilm.store.files import (
 from oldfilm.store.space import require_space
 
 
-class View:
+class FileTree:
     """A file or folder, `path`, and what lies around it. On a disk everything is itself."""
 
     def __init__(self, path: Path) -> None:
@@ -48,7 +48,7 @@ class View:
         """Make these files readable."""
 
 
-class S3Cache(View):
+class S3Cache(FileTree):
     """A local mirror of S3, in which each listed object is an empty file until it is fetched."""
 
     def __init__(self, place: UPath, root: Path, records: Location) -> None:
@@ -132,10 +132,10 @@ def drop_downloads(place: Location) -> None:
 
 
 @contextmanager
-def viewing(place: Location, work: Location | None = None) -> Iterator[View]:
+def file_tree(place: Location, work: Location | None = None) -> Iterator[FileTree]:
     """All that lies under a place, as it is now. `work` remembers when objects arrived in S3."""
     if isinstance(place, Path):
-        yield View(place)
+        yield FileTree(place)
         return
     with temporary_folder(_downloads(place)) as folder:
         root = folder.resolve()

@@ -12,7 +12,7 @@ from oldfilm.errors import S3Fault
 from oldfilm.schemas.location import location
 from oldfilm.store import files
 from oldfilm.store.layer import Layer
-from oldfilm.store.s3_cache import viewing
+from oldfilm.store.s3_cache import file_tree
 from oldfilm.store.versions import ArchiveVersions
 
 
@@ -43,23 +43,23 @@ def test_a_large_download_survives_dropped_connections(bucket):
     body = random.Random(0).randbytes(51 << 20)
     bucket.add("in/reel.mkv", Version(body))
     bucket.drops = 2
-    with viewing(location("s3://film/in")) as mirror:
-        mirror.fetch([scan := mirror.path / "reel.mkv"])
+    with file_tree(location("s3://film/in")) as tree:
+        tree.fetch([scan := tree.path / "reel.mkv"])
         assert bucket.drops == 0 and scan.read_bytes() == body
 
 
 def test_an_object_that_is_replaced_is_not_pieced_together(bucket, monkeypatch):
     monkeypatch.setattr(files, "_PART_BYTES", 2)
     bucket.add("in/reel.mkv", Version(b"first"))
-    with viewing(location("s3://film/in")) as mirror, pytest.raises(S3Fault, match="changed"):
+    with file_tree(location("s3://film/in")) as tree, pytest.raises(S3Fault, match="changed"):
         bucket.add("in/reel.mkv", Version(b"the second"))
-        mirror.fetch([mirror.path / "reel.mkv"])
+        tree.fetch([tree.path / "reel.mkv"])
 
 
 def test_a_multipart_object_arrives_when_it_is_first_seen(bucket, tmp_path):
     def arrived(name):
-        with viewing(location("s3://film/in"), tmp_path) as mirror:
-            return mirror.changed(mirror.path / name)
+        with file_tree(location("s3://film/in"), tmp_path) as tree:
+            return tree.changed(tree.path / name)
 
     began = (now := time.time()) - 7200
     bucket.add("in/small", Version(b"one put", began))

@@ -30,7 +30,7 @@ from oldfilm.store import paths
 from oldfilm.store.files import REQUESTS
 from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
-from oldfilm.store.s3_cache import View, viewing
+from oldfilm.store.s3_cache import FileTree, file_tree
 
 SETTLE_SECONDS = 600
 
@@ -88,16 +88,16 @@ class Inbox:
         self.check()
         on_disks = [place for place in (self._work, self._archive) if isinstance(place, Path)]
         threads = 0 if len(on_disks) == 2 else REQUESTS
-        with viewing(paths.resolve_location(self.folder), self._work) as view, folder_cache():
-            view.path.mkdir(parents=True, exist_ok=True)  # S3 has no empty folders.
-            found = media.find_reels(view.path, avoid=on_disks)
-            names, used = Names(view, self._work, self._archive), set[Path]()
+        with file_tree(paths.resolve_location(self.folder), self._work) as tree, folder_cache():
+            tree.path.mkdir(parents=True, exist_ok=True)  # S3 has no empty folders.
+            found = media.find_reels(tree.path, avoid=on_disks)
+            names, used = Names(tree, self._work, self._archive), set[Path]()
             named = names.assign(found, threads)
             candidates = [self._examine(names, each, used) for each in named]
             strays = {*found.strays, *_sidecars_given_up(found, named)}
         results = list(in_parallel(lambda each: self._judge(each, used), candidates, threads))
         told = explain(sorted(strays - used), found.reasons)
-        reasons = {str(view.place(path)): reason for path, reason in told.items()}
+        reasons = {str(tree.place(path)): reason for path, reason in told.items()}
         for result, candidate in zip(results, candidates, strict=True):
             if isinstance(result, Outcome):
                 self.record(result, candidate.scan)
@@ -118,8 +118,8 @@ class Inbox:
 
     def _examine(self, names: Names, named: Named, used: set[Path]) -> _Candidate:
         """Look at a reel's files, and add those that are read for it to `used`."""
-        view, name, path = names.view, named.name, named.path
-        place, candidate = view.path / named.place, _Candidate(name, view.place(path))
+        tree, name, path = names.tree, named.name, named.path
+        place, candidate = tree.path / named.place, _Candidate(name, tree.place(path))
         try:
             used.update(recipes := _beside([place], *RECIPES))
             ending = f".{(self.marker or '').strip('. ')}"
@@ -133,12 +133,12 @@ class Inbox:
             with suppress(ScanError):  # It may still be arriving. If not, its run says why.
                 listing = list_reel(path, allow_gaps=True, recorded=recorded)
             if listing:
-                used.update(listing.sidecars, checksum_lists(listing, view.fetch))
+                used.update(listing.sidecars, checksum_lists(listing, tree.fetch))
             for recipe in recipes:
                 ordinary_size(recipe)
-            candidate.recipe = view.place(recipes[0]) if recipes else None
-            candidate.stamp = stamp(listing, view) if listing else None
-            quiet = time.time() - _last_change(view, path, listing, recipes)
+            candidate.recipe = tree.place(recipes[0]) if recipes else None
+            candidate.stamp = stamp(listing, tree) if listing else None
+            quiet = time.time() - _last_change(tree, path, listing, recipes)
             if self.settle and quiet < self.settle:
                 reason = (
                     f"It changed {max(quiet, 0):.0f} s ago, and must lie still for "
@@ -148,10 +148,10 @@ class Inbox:
                 reason = f"Its marker, {place.name}{ending}, has not come."
             elif unread := [*recipes[1:], *_recipes_within(listing)]:
                 raise OldfilmError(
-                    f"{view.place(unread[0])} would not be read as a recipe: keep the reel's "
-                    f"settings in {view.place(place)}.yaml alone."
+                    f"{tree.place(unread[0])} would not be read as a recipe: keep the reel's "
+                    f"settings in {tree.place(place)}.yaml alone."
                 )
-            elif self.require_checksums and (unlisted := _first_unlisted(listing, view)):
+            elif self.require_checksums and (unlisted := _first_unlisted(listing, tree)):
                 reason = f"No checksum list names {unlisted.name}."
             else:
                 return candidate
@@ -206,27 +206,27 @@ def _sidecars_given_up(found: Found, named: list[Named]) -> Iterator[Path]:
             yield from list_reel(path, allow_gaps=True).sidecars
 
 
-def _first_unlisted(listing: Listing | None, view: View) -> Path | None:
+def _first_unlisted(listing: Listing | None, tree: FileTree) -> Path | None:
     """A picture file that no checksum list names. The reel's run verifies the checksums."""
     with suppress(ScanError):  # Its run fails too, and says why.
         if listing:
-            supplied = media.supplied_checksums(listing, view.fetch)
+            supplied = media.supplied_checksums(listing, tree.fetch)
             return next((file for file in listing.files if file not in supplied), None)
     return None
 
 
-def _last_change(view: View, path: Path, listing: Listing | None, recipes: list[Path]) -> float:
+def _last_change(tree: FileTree, path: Path, listing: Listing | None, recipes: list[Path]) -> float:
     """When a reel last changed, or its whole folder if the reel cannot be listed."""
     if listing:
-        return max(map(view.changed, (path, *listing.files, *listing.sidecars, *recipes)))
-    around = _last_change_in(view, path if path.is_dir() else path.parent, deep=path.is_dir())
-    return max(around, *map(view.changed, (path, *recipes)))
+        return max(map(tree.changed, (path, *listing.files, *listing.sidecars, *recipes)))
+    around = _last_change_in(tree, path if path.is_dir() else path.parent, deep=path.is_dir())
+    return max(around, *map(tree.changed, (path, *recipes)))
 
 
 @cached
-def _last_change_in(view: View, folder: Path, deep: bool) -> float:
+def _last_change_in(tree: FileTree, folder: Path, deep: bool) -> float:
     files = folder.rglob("*") if deep else entries(folder)[0]
-    return max((view.changed(file) for file in files if not file.is_symlink()), default=0)
+    return max((tree.changed(file) for file in files if not file.is_symlink()), default=0)
 
 
 def _recipes_within(listing: Listing | None) -> list[Path]:

@@ -16,7 +16,7 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Source
 from oldfilm.store import paths
 from oldfilm.store.reel import Reel
-from oldfilm.store.s3_cache import View
+from oldfilm.store.s3_cache import FileTree
 from oldfilm.store.versions import ArchiveVersions
 
 
@@ -40,9 +40,9 @@ def _name(place: str) -> str:
 
 @dataclass(frozen=True)
 class Names:
-    """What the work folder, or else the archive, remembers of the reels in a view."""
+    """What the work folder, or else the archive, remembers of the reels in a tree."""
 
-    view: View
+    tree: FileTree
     work: Location
     archive: Location
 
@@ -58,8 +58,8 @@ class Names:
             if free := next((each for each in options if each.name not in named), None):
                 named[free.name] = free
             else:
-                other = self.view.place(named[_name(place)].path)
-                clash = f"{self.view.place(path)} would share its name with {other}: rename it."
+                other = self.tree.place(named[_name(place)].path)
+                clash = f"{self.tree.place(path)} would share its name with {other}: rename it."
                 unnamed.append(Named(f"{spare} (again)", path, error=OldfilmError(clash)))
         return sorted([*named.values(), *unnamed], key=lambda each: each.place)
 
@@ -80,7 +80,7 @@ class Names:
                 if (source := stored or self.archived(place)) and self._is_of(source, picture):
                     return Named(place, path)
             for place in places if suffix_of(picture) in VIDEO else ():
-                if self._last_seen(place) == self.view.place(picture):
+                if self._last_seen(place) == self.tree.place(picture):
                     return Named(place, picture)
         except Exception as error:  # Under another name it might be archived a second time.
             return Named(usual, found.reels[usual], error=error)
@@ -88,7 +88,7 @@ class Names:
 
     def _stamp(self, path: Path) -> str | None:
         with suppress(OldfilmError, OSError):
-            return stamp(list_reel(path, allow_gaps=True), self.view)
+            return stamp(list_reel(path, allow_gaps=True), self.tree)
         return None
 
     def _stored(self, place: str) -> Source | None:
@@ -109,11 +109,11 @@ class Names:
         if is_video and not pairs:  # It may have been found through a link of another name.
             pairs = [(picture, source.files[0])]
         pairs = [pairs[at] for at in {0, len(pairs) // 2, len(pairs) - 1} if pairs]
-        if not pairs or any(self.view.marks(path)[0] != file.size for path, file in pairs):
+        if not pairs or any(self.tree.marks(path)[0] != file.size for path, file in pairs):
             return False
         if is_video and picture.name == source.files[0].name:
             return True
-        self.view.fetch(path for path, _ in pairs)
+        self.tree.fetch(path for path, _ in pairs)
         return all(checksum(path).sha256 == file.sha256 for path, file in pairs)
 
 

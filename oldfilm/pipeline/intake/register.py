@@ -20,8 +20,8 @@ from oldfilm.pipeline.intake.source import (
     ingest_fingerprint,
     list_in,
     open_in,
+    scan_tree,
     stamp,
-    viewing_scan,
 )
 from oldfilm.reel.state import (
     already_archived,
@@ -41,7 +41,7 @@ from oldfilm.store.durable import write_whole
 from oldfilm.store.files import names_in
 from oldfilm.store.lease import take_lease
 from oldfilm.store.reel import Reel
-from oldfilm.store.s3_cache import S3Cache, View, drop_downloads
+from oldfilm.store.s3_cache import FileTree, S3Cache, drop_downloads
 from oldfilm.store.versions import ArchiveVersions
 
 _MARKER = ".oldfilm-reel"
@@ -61,18 +61,18 @@ def registered(request: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
         try:
             with ExitStack() as looking:
                 with _refusal_recorded(request, request.name):
-                    view = looking.enter_context(viewing_scan(place))
+                    tree = looking.enter_context(scan_tree(place))
                     archive = paths.resolve_location(request.archive)
                     kept = (
-                        None if request.supersede else archived_source(view, archive, request.name)
+                        None if request.supersede else archived_source(tree, archive, request.name)
                     )
-                    scan = list_in(view, lenient, kept)
-                folder = _check_places(request, scan, view)
+                    scan = list_in(tree, lenient, kept)
+                folder = _check_places(request, scan, tree)
                 with _refusal_recorded(request, folder.name), ExitStack() as leasing:
-                    info, frames = _facts(Reel(folder), scan, view, lenient, kept)
+                    info, frames = _facts(Reel(folder), scan, tree, lenient, kept)
                     _claim(folder)
                     reel = Reel(folder, leasing.enter_context(take_lease(folder)))
-                    _remember(reel, request, scan, view, info, frames)
+                    _remember(reel, request, scan, tree, info, frames)
                     stack.enter_context(leasing.pop_all())
         except ScanError:
             drop_downloads(place)
@@ -103,13 +103,13 @@ def _refusal_recorded(request: RunRequest, name: str | None) -> Iterator[None]:
         raise
 
 
-def _check_places(request: RunRequest, scan: Listed, view: View) -> Location:
+def _check_places(request: RunRequest, scan: Listed, tree: FileTree) -> Location:
     """Returns the reel's work folder."""
     name = paths.reel_name(scan.name if request.name is None else request.name)
     folder = paths.inside(paths.work_folder(request.work), name)
     versions = paths.inside(paths.resolve_location(request.archive), name)
     for written in (folder, versions):
-        paths.check_apart(written, view.place(extent(scan)))
+        paths.check_apart(written, tree.place(extent(scan)))
         paths.check_writable(written)
     paths.check_apart(versions, folder)
     paths.check_apart(folder, versions)
@@ -140,18 +140,18 @@ def _claim(folder: Location) -> None:
 
 
 def _facts(
-    reel: Reel, scan: Listed, view: View, recipe: Recipe, kept: Source | None
+    reel: Reel, scan: Listed, tree: FileTree, recipe: Recipe, kept: Source | None
 ) -> tuple[ScanInfo, int]:
     """What the scan is, and its length. One in S3 is not downloaded again to learn that."""
-    known = reel.get(Source) if isinstance(view, S3Cache) else None
-    if known and known.stamp == stamp(scan, view) and (earlier := reel.get(Manifest)):
+    known = reel.get(Source) if isinstance(tree, S3Cache) else None
+    if known and known.stamp == stamp(scan, tree) and (earlier := reel.get(Manifest)):
         return earlier.info, reel.length or len(scan.files)
-    opened = open_in(view, recipe, kept)
+    opened = open_in(tree, recipe, kept)
     return opened.info, opened.expected_frames or 0
 
 
 def _remember(
-    reel: Reel, request: RunRequest, scan: Listed, view: View, info: ScanInfo, frames: int
+    reel: Reel, request: RunRequest, scan: Listed, tree: FileTree, info: ScanInfo, frames: int
 ) -> None:
     place, destination = map(paths.resolve_location, (request.scan, request.archive))
     known, stored = reel.get(Source), reel.get(Manifest)
@@ -159,8 +159,8 @@ def _remember(
     memory = remembered(reel, place, destination)
     recipe = request.recipe_for(memory, archived=archived is not None)
     if info.gaps:
-        list_pictures(view.path, False, recipe.allow_gaps)
-    source = identify(scan, view, known)
+        list_pictures(tree.path, False, recipe.allow_gaps)
+    source = identify(scan, tree, known)
     manifest = _manifest(request, scan, info, recipe, memory)
     if request.supersede and archived:
         manifest = manifest.model_copy(update={"supersedes": archived.source.identity})

@@ -25,58 +25,60 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source, SourceFile, digest
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store import paths
-from oldfilm.store.s3_cache import S3Cache, View, viewing
+from oldfilm.store.s3_cache import FileTree, S3Cache, file_tree
 from oldfilm.store.versions import ArchiveVersions
 
 Listed = Listing | CubeScan
 
 
 @contextmanager
-def viewing_scan(place: Location) -> Iterator[View]:
+def scan_tree(place: Location) -> Iterator[FileTree]:
     """A scan, and the folders around it in which its frames, sound and checksums may lie."""
-    with viewing(place) as view:
-        if isinstance(view, S3Cache):
-            own = view.path
-            for above in filter(view.holds, view.path.parents[:3]):
-                view.list(above)
+    with file_tree(place) as tree:
+        if isinstance(tree, S3Cache):
+            own = tree.path
+            for above in filter(tree.holds, tree.path.parents[:3]):
+                tree.list(above)
                 for inner in entries(above)[1] if above.exists() else ():
                     if inner != own and may_hold_sound(inner, own):
-                        view.list(inner)
+                        tree.list(inner)
                 own = above
-        yield view
+        yield tree
 
 
 def sidecar_names(source: Source | None) -> Recorded:
     return tuple(file.name for file in source.sidecars) if source else None
 
 
-def archived_source(view: View, archive: Location, name: str | None) -> Source | None:
+def archived_source(tree: FileTree, archive: Location, name: str | None) -> Source | None:
     """The film that the latest package of this scan's reel was made from, if there is one."""
-    if find_cubes(view.path):
+    if find_cubes(tree.path):
         return None
-    name = paths.reel_name(list_pictures(view.path, False, True).name if name is None else name)
+    name = paths.reel_name(list_pictures(tree.path, False, True).name if name is None else name)
     record = ArchiveVersions(paths.inside(archive, name)).last_record()
     return record.source if record else None
 
 
-def list_in(view: View, recipe: Recipe, known: Source | None, *, alone: bool = False) -> Listed:
+def list_in(tree: FileTree, recipe: Recipe, known: Source | None, *, alone: bool = False) -> Listed:
     """A film by its names alone, with any sidecars that are `known`, or cubes by their headers."""
-    if not (headers := find_cubes(view.path)):
+    if not (headers := find_cubes(tree.path)):
         recorded = sidecar_names(known)
-        return list_reel(view.path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
+        return list_reel(tree.path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
     with folder_cache():
         for header, kind in product(headers, ("white", "dark")):
             with suppress(ScanError):  # Opening the cube says so, if it needs that reference.
                 headers += filter(None, [find_reference(header, kind)])
-        view.fetch(file for header in headers for file in (header, *data_files(header)))
-    return CubeScan(view.path, recipe.cubes)
+        tree.fetch(file for header in headers for file in (header, *data_files(header)))
+    return CubeScan(tree.path, recipe.cubes)
 
 
-def open_in(view: View, recipe: Recipe, known: Source | None, *, alone: bool = False) -> AnyScan:
-    if isinstance(view, S3Cache):
-        listed = list_in(view, recipe, known, alone=alone)
-        view.fetch([*listed.files, *listed.sidecars])
-    return open_any(view.path, recipe, alone=alone, recorded=sidecar_names(known))
+def open_in(
+    tree: FileTree, recipe: Recipe, known: Source | None, *, alone: bool = False
+) -> AnyScan:
+    if isinstance(tree, S3Cache):
+        listed = list_in(tree, recipe, known, alone=alone)
+        tree.fetch([*listed.files, *listed.sidecars])
+    return open_any(tree.path, recipe, alone=alone, recorded=sidecar_names(known))
 
 
 def checksum(path: Path, supplied: Sequence[Checksum] = ()) -> SourceFile:
@@ -89,25 +91,25 @@ def _spelt(supplied: Sequence[Checksum]) -> tuple[str, ...]:
     return tuple(sorted({f"{each.algorithm}:{each.digest}" for each in supplied}))
 
 
-def stamp(scan: AnyScan | Listing, view: View | None = None) -> str:
+def stamp(scan: AnyScan | Listing, tree: FileTree | None = None) -> str:
     """A hash that changes whenever one of the scan's files does."""
-    view = view or View(scan.path)
-    return digest([(str(view.place(p)), *view.marks(p)) for p in (*scan.files, *scan.sidecars)])
+    tree = tree or FileTree(scan.path)
+    return digest([(str(tree.place(p)), *tree.marks(p)) for p in (*scan.files, *scan.sidecars)])
 
 
-def identify(scan: Listed, view: View, known: Source | None) -> Source:
+def identify(scan: Listed, tree: FileTree, known: Source | None) -> Source:
     """The scan's checksums, which are `known` if its files have not been touched since."""
-    current, supplied = stamp(scan, view), {}
+    current, supplied = stamp(scan, tree), {}
     if isinstance(scan, Listing):
-        supplied = media.supplied_checksums(scan, view.fetch)
+        supplied = media.supplied_checksums(scan, tree.fetch)
         for path, reason in scan.left_out.items():
-            log.warning("warning: %s %s", view.place(path), reason)
+            log.warning("warning: %s %s", tree.place(path), reason)
     files = [*scan.files, *scan.sidecars]
     if known and known.stamp == current:
         checked = zip(files, (*known.files, *known.sidecars), strict=True)
         if all(file.supplied == _spelt(supplied.get(path, ())) for path, file in checked):
             return known
-    view.fetch(files)
+    tree.fetch(files)
     sums = tuple(in_parallel(lambda path: checksum(path, supplied.get(path, ())), files))
     return Source(files=sums[: len(scan.files)], sidecars=sums[len(scan.files) :], stamp=current)
 

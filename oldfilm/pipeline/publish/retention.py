@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.intake.source import identify, list_in, viewing_scan
+from oldfilm.pipeline.intake.source import identify, list_in, scan_tree
 from oldfilm.progress import log
 from oldfilm.reel.state import already_archived
 from oldfilm.schemas.manifest import Manifest, now
@@ -34,8 +34,8 @@ def retire(reel: Reel, keep_days: float) -> bool:
                 "from another copy, or move it away and rerun the reel."
             )
         try:
-            with viewing_scan(manifest.scan) as view:
-                source = identify(list_in(view, manifest.recipe, record.source), view, None)
+            with scan_tree(manifest.scan) as tree:
+                source = identify(list_in(tree, manifest.recipe, record.source), tree, None)
         finally:
             drop_downloads(manifest.scan)
         if source.identity != record.source.identity:
