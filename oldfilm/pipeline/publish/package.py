@@ -11,7 +11,7 @@ from oldfilm.errors import OldfilmError, ScanError, StoreDamaged
 from oldfilm.hashing import sha256_of
 from oldfilm.media.discovery.listing import SOUND, suffix_of
 from oldfilm.media.frames.frame_files import Format
-from oldfilm.pipeline.intake.source import open_in, stamp, viewing_scan
+from oldfilm.pipeline.intake.source import open_in, scan_tree, stamp
 from oldfilm.pipeline.publish.cubes import write_cubes
 from oldfilm.progress import bar
 from oldfilm.reel.packaged import packaged_names
@@ -86,9 +86,9 @@ def _write_sequences(plan: ReelPlan, folder: Path, info: ScanInfo) -> None:
         formats.append("exr")
     if not formats:
         return
-    with viewing_scan(manifest.scan) as view:
-        scan = open_in(view, manifest.recipe, reel.need(Source))
-        if stamp(scan, view) != reel.need(Source).stamp:
+    with scan_tree(manifest.scan) as tree:
+        scan = open_in(tree, manifest.recipe, reel.need(Source))
+        if stamp(scan, tree) != reel.need(Source).stamp:
             raise ScanError(f"{scan.path} changed during the run: run the reel again.")
         sources = scan.files if info.kind == "sequence" else ()
         for name in formats:
