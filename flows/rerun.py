@@ -1,10 +1,14 @@
 """Taking on a reel that has stopped: a restorer's rerun, and a reviewer's approval."""
 
-from prefect import State, flow
+from functools import partial
 
-from oldfilm.flows.journey import journey, recipe_of
-from oldfilm.flows.workers import Workers
-from oldfilm.pipeline.rerun import Rerun, approving
+from prefect import State
+from prefect.runtime import deployment
+
+from oldfilm.flows.decorator import oldfilm_flow
+from oldfilm.flows.fan_out import Workers
+from oldfilm.flows.reel import recipe_of, run_request
+from oldfilm.pipeline.intake.rerun import Rerun, approving
 from oldfilm.schemas.forms import (
     EMPTY,
     NO_ITEMS,
@@ -15,10 +19,9 @@ from oldfilm.schemas.forms import (
     ShotsText,
     TextOrBlank,
 )
-from oldfilm.schemas.location import Location
 
 
-@flow(name="rerun", flow_run_name="{reel}: rerun", persist_result=False)
+@oldfilm_flow("rerun", "{reel}: rerun")
 def rerun_flow(
     reel: str,
     work: PlaceOrBlank = "",
@@ -31,7 +34,7 @@ def rerun_flow(
     review: bool = False,
     scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
-) -> Location | State:
+) -> State:
     """Redo a reel's failed shots, or chosen ones, and go on to the archive.
 
     Args:
@@ -47,17 +50,20 @@ def rerun_flow(
         scheduler: An existing Dask scheduler, such as tcp://dask:8786.
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
     """
-    given = recipe_of(recipe), keep, waive, reason or "", by, review or None
-    return journey(reel, Rerun(reel, work, shots, *given).order, Workers(scheduler, gpu))
+    choices = recipe_of(recipe), keep, waive, reason or "", _signed(by), review or None
+    request = Rerun(reel, work, shots, *choices).request
+    advice = "No shot has failed: name those to redo in --shots, or give other settings."
+    return run_request(reel, request, Workers(scheduler, gpu), advice)
 
 
-@flow(name="approve", flow_run_name="{reel}: approve", persist_result=False)
+@oldfilm_flow("approve", "{reel}: approve")
 def approve_flow(
     reel: str,
     work: PlaceOrBlank = "",
     by: TextOrBlank = "",
     note: TextOrBlank = "",
-) -> Location | State:
+    result: TextOrBlank = "",
+) -> State:
     """Publish a reel that waits for review.
 
     Args:
@@ -65,5 +71,12 @@ def approve_flow(
         work: Where its store is kept, if not in the usual folder.
         by: Who approves it, for the record.
         note: Anything else for the record.
+        result: The result that you reviewed, as its report names it. If empty, whichever waits.
     """
-    return journey(reel, lambda: approving(reel, work, by, note or ""), Workers())
+    request = partial(approving, reel, work, _signed(by), note or "", result)
+    return run_request(reel, request, Workers(), "The name and the note were not recorded.")
+
+
+def _signed(by: str | None) -> str | None:
+    """The name for the record. None stands for the user, but a worker's account is nobody's."""
+    return by or ("" if deployment.id else None)

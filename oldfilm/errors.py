@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def printable(text: str) -> str:
+    """Text with the bytes of any file name that is not UTF-8 spelt out, as JSON needs."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 255:x}", text)
+
+
 class OldfilmError(Exception):
-    """Carries one sentence that names the file, the cause and the remedy."""
+    """A failure, with one sentence that names the file, the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class ScanError(OldfilmError):
@@ -30,11 +38,26 @@ class NightFailed(OldfilmError):
 
 
 class Busy(OldfilmError):
-    """Another run has the reel, or the version."""
+    """Something cannot be had for now, as when another run has the reel or the version."""
+
+
+class ColdStorage(Busy):
+    """S3 has moved an object to a Glacier class, and it cannot be read until it is restored."""
 
 
 class S3Fault(OldfilmError):
     """S3 could not be reached, which may pass."""
+
+
+class WorkerKilled(OldfilmError):
+    """A Dask worker died while it had a job."""
+
+
+class GpuFault(OldfilmError):
+    """A CUDA error has left a process unable to use its GPU until it is restarted."""
+
+    worker = ""
+    """The address of the Dask worker, if the process is one."""
 
 
 def is_s3_fault(error: BaseException) -> bool:
@@ -42,9 +65,14 @@ def is_s3_fault(error: BaseException) -> bool:
     return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
 
 
+def is_expected(error: BaseException | None) -> bool:
+    """Whether an error comes from the input or the machine, and so needs no traceback."""
+    return isinstance(error, OldfilmError | OSError) or (error is not None and is_s3_fault(error))
+
+
 @contextmanager
 def plain_s3_faults() -> Iterator[None]:
-    """S3's errors carry the signed request, which must not be stored or sent on with them."""
+    """Replace S3's errors, which carry the signed request, before they are stored or sent on."""
     try:
         yield
     except Exception as error:

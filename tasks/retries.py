@@ -6,18 +6,24 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, TaskRun
 
-from oldfilm.errors import Busy, OldfilmError, S3Fault
+from oldfilm.errors import Busy, GpuFault, OldfilmError, S3Fault, WorkerKilled
 
 
-def _may_pass(task: Task, task_run: TaskRun, state: State) -> bool:
-    """Bad input will be as bad next time."""
-    return isinstance(state.data, Busy | S3Fault) or not isinstance(state.data, OldfilmError)
+def may_pass(error: Exception) -> bool:
+    """Whether a failure may pass. Bad input will be as bad next time."""
+    passing = Busy | GpuFault | S3Fault | WorkerKilled
+    return isinstance(error, passing) or not isinstance(error, OldfilmError)
 
 
-PATIENT: dict[str, Any] = {
+def _is_worth_retrying(task: Task, task_run: TaskRun, state: State) -> bool:
+    """Whether a task raised such a failure. One that returns a failed state has decided."""
+    return isinstance(state.data, Exception) and may_pass(state.data)
+
+
+WITH_RETRIES: dict[str, Any] = {
     "cache_policy": NO_CACHE,  # Receipts say what is done. Prefect's cache knows nothing of them.
     "persist_result": False,
     "retries": 3,
     "retry_delay_seconds": [1, 4, 16],
-    "retry_condition_fn": _may_pass,
+    "retry_condition_fn": _is_worth_retrying,
 }

@@ -1,6 +1,7 @@
-"""Generated reels, and the flow's steps called one after another with no server."""
+"""Generated reels, and runs of the real steps with no server."""
 
 import wave
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,22 +9,18 @@ import cv2
 import numpy as np
 
 from oldfilm import media
+from oldfilm.compute.threads import Threads
 from oldfilm.imaging.colour import add_change, to_rgb
 from oldfilm.imaging.picture import Picture
-from oldfilm.media.cube import create_cube, write_rows
-from oldfilm.pipeline.admit import admitted, already_archived
-from oldfilm.pipeline.archive import archive
-from oldfilm.pipeline.bag import verify
-from oldfilm.pipeline.direct import process_here
-from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.order import Order
-from oldfilm.pipeline.plan import open_jobs, steps
-from oldfilm.pipeline.rerun import reopen
-from oldfilm.pipeline.shots import mark_cuts
-from oldfilm.pipeline.tiles import open_tile_jobs
-from oldfilm.pipeline.validate import validate
+from oldfilm.media.envi.cube import create_cube, write_rows
+from oldfilm.pipeline.intake.register import registered
+from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.run import run_reel
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages.protocol import Change
+from oldfilm.store.bag import verify
 from oldfilm.store.files import copy
 from oldfilm.training.scenery import town
 
@@ -80,30 +77,42 @@ def psnr(a, b):
 
 
 def order(scan, folder, supersede=False, name=None, **settings):
-    return Order(scan, folder / "archive", folder / "work", name, Recipe(**settings), supersede)
+    return RunRequest(
+        scan, folder / "archive", folder / "work", name, Recipe(**settings), supersede
+    )
 
 
-def prepare(reel):
-    ingest(reel)
-    validate(reel)
-    mark_cuts(reel)
+class Stopped(BaseException):
+    """Ends a run as a kill would: nothing catches it, so nothing is recorded."""
 
 
-def drive(order):
-    """The package, and the numbers of the shots that had to be processed."""
-    done = []
-    with admitted(order) as reel:
-        if package := not order.redo and already_archived(reel):
-            return package, done
-        reopen(reel, order.redo)
-        prepare(reel)
-        process_here(open_tile_jobs(reel))
-        for step in steps(reel):
-            jobs = open_jobs(reel, step)
-            done += sorted(job.number for job in jobs)
-            process_here(jobs)
-            validate(reel, step)
-        return archive(reel), done
+class Watched(Threads):
+    """Notes the shots that it treats, and can stop before the step whose title ends in `until`."""
+
+    def __init__(self, until=None):
+        self.until, self.treated = until, []
+
+    def call(self, title, step):
+        if self.until and title.endswith(self.until):
+            raise Stopped
+        return step()
+
+    def process(self, jobs):
+        self.treated += sorted(job.number for job in jobs if job.unit == "frames")
+        super().process(jobs)
+
+
+def run_until(reel, title):
+    """Run a registered reel up to a step, and return its plan."""
+    with suppress(Stopped):
+        run_reel(reel, Watched(title))
+    return ReelPlan.of(reel)
+
+
+def drive(request, until=None):
+    """The package, and the numbers of the shots that had to be treated."""
+    with registered(request) as reel:
+        return run_reel(reel, executor := Watched(until)), executor.treated
 
 
 def delivered(package, folder):
@@ -125,3 +134,25 @@ def add_sound(path, seconds):
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(range(200)) * 80 * seconds)
     return path
+
+
+def brighten_a_patch(self, frames, device, wanted):
+    """Stands in for the network where only bookkeeping is tested. Each mode has its own amount."""
+    for frame in list(frames)[wanted]:
+        change = Change.none(frame)
+        change.rgb[4:8, 4:8], change.trace[4:8, 4:8] = BRIGHTENING[self.mode] / 1023, 255
+        yield change
+
+
+BRIGHTENING = {"off": 0, "repair": 10, "enhance": 20}
+
+
+def two_small_shots(path, seed=0):
+    frames = [0.8 * frame for n in (seed, seed + 1) for frame in shot(n, 4, 48, 64)]
+    return make_scan(path, frames)
+
+
+def modes_of(package, scan):
+    """The mode that `brighten_a_patch` had in each of two small shots."""
+    added = (read(package / "data" / f"{package.parent.name}.mkv") - read(scan))[::4, 5, 5, 0]
+    return [{amount: mode for mode, amount in BRIGHTENING.items()}[each] for each in added]

@@ -21,7 +21,8 @@ from oldfilm.imaging.threads import in_parallel
 Mix = tuple[Weights, Weights]
 """A picture's even rows and its odd rows, each as a weighted sum of other pictures' rows."""
 
-KINDS = ("progressive", "repeated frames", "blended frames", "pulldown", "interlaced")
+WHOLE_FRAMES, REPEATS, BLENDS = "whole frames", "repeated frames", "blended frames"
+PULLDOWN, THREE_TWO, INTERLACE = "pulldown", "3:2 pulldown", "interlaced fields"
 
 _SAMPLES = 30_000
 _PEAK = 0.085
@@ -30,11 +31,16 @@ _PEAK = 0.085
 
 class Cadence(NamedTuple):
     kind: str
-    """One of `KINDS`."""
     film: list[Mix]
     """Each film frame, from video frames."""
     video: list[Mix]
     """Each video frame, from film frames."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a report says of it. A stray repeat, or one held picture, is no transfer."""
+        transfer = self.kind != REPEATS or 0.2 < len(self.film) / len(self.video) < 0.95
+        return (f"video transfer with {self.kind}",) * (transfer and self.kind != WHOLE_FRAMES)
 
     def film_frames(self, frames: Sequence[np.ndarray]) -> LazyFrames:
         return LazyFrames(lambda n: mixed(frames.__getitem__, self.film[n]), range(len(self.film)))
@@ -117,7 +123,7 @@ def _whole_frames(measures: _Measures) -> tuple[str, list[Weights], list[Weights
     repeats = _repeats(measures.steps)
     blends = blending.isolated_blends(measures.products)
     if (places := blending.steady_blend(measures.products)) is not None:
-        return KINDS[2], blending.unmixed(places), [*map(blending.mixture, places)]
+        return BLENDS, blending.unmixed(places), [*map(blending.mixture, places)]
     blends = {n: blend for n, blend in blends.items() if not repeats[n : n + 2].any()}
     if len(blends) < max(0.15 * len(repeats), 2):
         blends = {}
@@ -126,7 +132,7 @@ def _whole_frames(measures: _Measures) -> tuple[str, list[Weights], list[Weights
     places = new.cumsum() - 1.0
     for number, share in blends.items():
         places[number] += share
-    kind = KINDS[2 if blends else int(repeats.any())]
+    kind = BLENDS if blends else REPEATS if repeats.any() else WHOLE_FRAMES
     return kind, [{n: 1} for n in np.flatnonzero(new).tolist()], [*map(blending.mixture, places)]
 
 
@@ -154,4 +160,5 @@ def find_cadence(frames: Sequence[np.ndarray], readers: int = 0) -> Cadence:
     _, film, video = _whole_frames(_measure(whole.film_frames(frames), readers))
     lone = np.mean([None in pair for pair in match.pictures]) > 0.5
     shown = [(video[even], video[odd]) for even, odd in match.shown]
-    return Cadence(KINDS[4 if lone else 3], [*map(woven, film)], shown)
+    kind = THREE_TWO if abs(len(film) - 0.8 * len(frames)) < 1.5 + 0.01 * len(frames) else PULLDOWN
+    return Cadence(INTERLACE if lone else kind, [*map(woven, film)], shown)

@@ -1,4 +1,4 @@
-"""Grain for fills, which as a blend of two frames would show as smooth patches."""
+"""Grain: what fills lack, as blends of two frames, and what denoising takes too much of."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,11 @@ _STRENGTH = 0.8
 """Of the energy around a fill, some of which is picture."""
 _FLAT = 0.05, 0.25
 """The blocks between these quantiles of detail hold grain and little else."""
+
+_TEXTURE, _TEXTURE_SIGMA = 0.012, 1.5
+"""The greatest contrast of texture, and its scale in pixels."""
+_NOISY = 0.007, 0.012
+"""The median change at which denoising starts to be needed in full, and at which it is."""
 
 
 def missing_grain(grey: np.ndarray, y: np.ndarray, x: np.ndarray, size: int) -> np.ndarray:
@@ -43,3 +48,19 @@ def missing_grain(grey: np.ndarray, y: np.ndarray, x: np.ndarray, size: int) -> 
         from_row, from_column
     ]
     return borrowed * np.sqrt(lacking)
+
+
+def lost_texture(grey: np.ndarray, change: np.ndarray, factor: int) -> np.ndarray:
+    """What to add back after a denoising `change` to a luma, so that it does not look like wax.
+
+    That is the frame's own faint, fine texture in place of the result's. Edges are too strong to
+    count as texture, and stay sharpened. Heavy noise is not given back. `factor` is the frame's size
+    in multiples of standard video's.
+    """
+    before, after = (
+        image - cv2.GaussianBlur(image, (0, 0), _TEXTURE_SIGMA * factor)
+        for image in (grey, grey + change)
+    )
+    noise = np.median(np.abs(change[::3, ::3] - np.median(change[::3, ::3])))
+    most = np.float32(np.interp(noise, _NOISY, (_TEXTURE, 0)))
+    return before.clip(-most, most) - after.clip(-most, most)

@@ -16,8 +16,9 @@ from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.unet import UNet, blotch_logit
 
 _POSSIBLE, _LIKELY = 0.12, 0.5
-_LEAST_AREA = 5
+_FRINGE, _LEAST_AREA = 3, 5
 """In a thumbnail's pixels. Smaller marks are the RTN's."""
+_ONE_SIGNED = 0.7
 
 
 class Blotches(NamedTuple):
@@ -97,7 +98,9 @@ class BlotchRemover:
         if len(self.frames) < 3:  # One reference frame cannot tell whose mark a difference is.
             return Blotches(*nothing, np.zeros((1, 1), bool))
         probability = self.probability(index)
-        marks = hysteresis(probability, _POSSIBLE, self.sure, _LEAST_AREA)
+        cores = hysteresis(probability, _LIKELY, self.sure, _LEAST_AREA)
+        # A fringe follows the mark only so far, or a speck could take a moving arm with it.
+        marks = grown(cores, _FRINGE) & (probability > _POSSIBLE)
         suspected = hysteresis(probability, _LIKELY, _LIKELY, _LEAST_AREA)
         if not marks.any():
             return Blotches(*nothing, suspected)
@@ -115,18 +118,26 @@ class BlotchRemover:
 def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) -> np.ndarray:
     """The pixels to replace. A thumbnail places a mark to within about `4 * unit` of them.
 
-    Near its edge, only those that differ from the fill are taken. A mark is left whole if it is
-    nearer to the fill than the fill's two sides are to each other.
+    Near its edge, only those that differ from the fill are taken. A mark is left whole unless the
+    fill bears it out. The frame must be darker throughout, or brighter, and by more than the fill's
+    own error, which shows around the mark and between the fill's two sides.
     """
-    difference = cv2.blur(luma(cv2.absdiff(frame, fill.picture)), (2 * unit + 1,) * 2)
+    size = (2 * unit + 1,) * 2
+    difference = cv2.blur(luma(cv2.absdiff(frame, fill.picture)), size)
+    signed = cv2.blur(luma(frame - fill.picture), size)
     zone = (probability > _POSSIBLE / 2) & fill.known
-    around = fill.known & ~zone
+    count, labels = cv2.connectedComponents(grown(zone, 3 * unit).view(np.uint8))
+
+    def mean(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        where = weights > 0
+        sums = np.bincount(labels[where], image[where] * weights[where], count)
+        return sums / (np.bincount(labels[where], weights[where], count) + 1e-9)
+
+    inside, around = zone * probability**2, fill.known & ~zone
+    harm, lean, error = mean(difference, inside), mean(signed, inside), mean(difference, around)
+    risk = np.maximum(2 * error, mean(fill.disagreement, inside))
+    borne_out = (harm > risk) & (np.abs(lean) > _ONE_SIGNED * mean(np.abs(signed), inside))
     noise = np.median(difference[around]) if around.any() else 0
-    plain = difference > 2 * noise + 0.01 + (1 - probability) * fill.disagreement
+    plain = difference > 2 * noise + 0.01 + (1 - probability) * (fill.disagreement + error[labels])
     inner = ~grown(probability < 0.6, 2 * unit)
-    count, labels = cv2.connectedComponents(zone.view(np.uint8))
-    harm, risk = (
-        np.bincount(labels[zone], image[zone] * probability[zone], count)
-        for image in (difference, fill.disagreement)
-    )
-    return (plain | inner) & zone & (harm > risk)[labels]
+    return (plain | inner) & zone & borne_out[labels]

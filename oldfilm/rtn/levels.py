@@ -2,8 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from oldfilm.imaging.flicker import VISIBLE
-
 Level = Literal["off", "gentle", "normal", "strong"]
 
 
@@ -13,14 +11,14 @@ class Thresholds(NamedTuple):
     blotch: float
     scratch: float
     flicker: float
-    """The least jitter of exposure that is corrected."""
+    """The least jitter of exposure that is corrected, in multiples of what is visible."""
     flicker_share: float
     """How much of it is removed."""
 
 
 THRESHOLDS: dict[Level, Thresholds] = {
-    "off": Thresholds((1, 1), 1, 1, VISIBLE, 0),
-    "gentle": Thresholds((0.93, 0.99), 0.99, 0.995, 2 * VISIBLE, 0.6),
-    "normal": Thresholds((0.6, 0.93), 0.85, 0.95, VISIBLE, 1),
-    "strong": Thresholds((0.35, 0.5), 0.6, 0.7, VISIBLE / 3, 1),
+    "off": Thresholds((1, 1), 1, 1, 1, 0),
+    "gentle": Thresholds((0.93, 0.99), 0.98, 0.995, 2, 0.6),
+    "normal": Thresholds((0.6, 0.93), 0.85, 0.95, 1, 1),
+    "strong": Thresholds((0.35, 0.5), 0.6, 0.7, 0.3, 1),
 }

@@ -15,7 +15,7 @@ import numpy as np
 
 from oldfilm.imaging.colour import is_neutral, luma
 from oldfilm.imaging.flicker import apply_gain
-from oldfilm.imaging.grain import missing_grain
+from oldfilm.imaging.grain import lost_texture, missing_grain
 from oldfilm.imaging.lazy import LazyFrames, trios
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.rtn.blotch_cues import thumbnail_of
@@ -56,7 +56,7 @@ class Restorer:
     scratch_detector: UNet
     scale: Scale
     enhance: float = 0
-    """How much of the RTN's change is made outside defects. At 0 it only repairs."""
+    """Up to 1, the share of the RTN's change that is made outside defects. At 2, grain goes too."""
     dirt: Thresholds = THRESHOLDS["normal"]
     scratches: Thresholds = THRESHOLDS["normal"]
     flicker: Thresholds = THRESHOLDS["normal"]
@@ -146,18 +146,10 @@ class Restorer:
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
         defects, suspected = postfilter.masks(probability, self.scale, self.dirt, self.scratches)
         if self.enhance:
-            change = self._enhancement(change, probability, defects, postfilter)
-            defects[prepared.blotches.pixels] = True
+            change = self._enhanced(cleaned, change, probability, defects, postfilter)
         else:
-            y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
-            fills = change[y, x] * np.minimum(probability[y, x, None] / SURE, 1)
-            change = np.zeros(frame.shape, np.float32)
-            change[y, x] = fills
-            defects[prepared.blotches.pixels] = True
-            y, x = np.divmod(np.flatnonzero(defects), self.scale.width)
-            grey = luma(cleaned)
-            grey[y, x] += change[y, x].mean(1)
-            change[y, x] += missing_grain(grey, y, x, min(3 + 2 * self.scale.factor, 11))[:, None]
+            change = self._repaired(cleaned, change, probability, defects, prepared.blotches)
+        defects[prepared.blotches.pixels] = True
         if cleaned is not frame:
             change += cleaned - frame
         if self.flicker.flicker_share < 1:  # Damage is sought without flicker, even where it stays.
@@ -169,16 +161,44 @@ class Restorer:
         defects |= lifted
         return Repair(change, defects, suspected & ~defects)
 
-    def _enhancement(
+    def _repaired(
         self,
+        frame: np.ndarray,
+        change: np.ndarray,
+        probability: np.ndarray,
+        defects: np.ndarray,
+        blotches: Blotches,
+    ) -> np.ndarray:
+        """The RTN's change under its defects alone, with grain for those and the blotches."""
+        filled = defects.copy()
+        filled[blotches.pixels] = True
+        y, x = np.divmod(np.flatnonzero(filled), self.scale.width)
+        fills = change[y, x] * (defects[y, x] * np.minimum(probability[y, x] / SURE, 1))[:, None]
+        change, grey = np.zeros(frame.shape, np.float32), luma(frame)
+        grey[y, x] += fills.mean(1)
+        change[y, x] = fills + missing_grain(grey, y, x, self._grain_size)[:, None]
+        return change
+
+    def _enhanced(
+        self,
+        frame: np.ndarray,
         change: np.ndarray,
         probability: np.ndarray,
         defects: np.ndarray,
         postfilter: Postfilter,
     ) -> np.ndarray:
-        if postfilter.spared is not None:  # It has no gate, and would erase whatever it suspects.
-            change *= (
-                1
-                - (self.scale.large(postfilter.spared) * np.minimum(8 * probability, 1))[..., None]
-            )
-        return change
+        """The RTN's change at this strength, less where it would erase what is to stay."""
+        if self.enhance < 2:
+            texture = lost_texture(luma(frame), luma(change), self.scale.factor)
+            change += (min(2 - self.enhance, 1) * texture)[..., None]
+        share = np.full(defects.shape, min(self.enhance, 1), np.float32)
+        suspicion = np.minimum(8 * probability, 1)
+        if postfilter.spared is not None:
+            share *= 1 - self.scale.large(postfilter.spared) * suspicion
+        if max(self.dirt.defect, self.scratches.defect) > THRESHOLDS["normal"].defect:
+            share *= 1 - suspicion
+        return change * np.maximum(share, defects)[..., None]
+
+    @property
+    def _grain_size(self) -> int:
+        return min(3 + 2 * self.scale.factor, 11)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from oldfilm.imaging import flicker
-from oldfilm.imaging.cadence import Cadence, Mix, find_cadence, mixed, sources
+from oldfilm.imaging.cadence import WHOLE_FRAMES, Cadence, Mix, find_cadence, mixed, sources
 from oldfilm.imaging.shot_analysis import exposure_steps
 from oldfilm.rtn.restorer import Repair, Restorer
 
@@ -31,7 +31,9 @@ def _carried_back(
     held = not restorer.enhance and len(film) == 1 < len(frames)
     # A flash is part of the film. It has no step, is left alone, and is no reference frame.
     steps = {} if held else exposure_steps(film, restorer.readers)
-    corrections = flicker.corrections(np.array([*steps.values()]), restorer.flicker.flicker)
+    corrections = flicker.corrections(
+        np.array([*steps.values()]), restorer.flicker.flicker * flicker.VISIBLE
+    )
     gains, numbers = dict(zip(steps, corrections, strict=True)), list(steps)
     needed = [number for each in wanted for number in sources(cadence.video[each])]
     span = range(bisect_left(numbers, min(needed)), bisect_right(numbers, max(needed)))
@@ -46,10 +48,12 @@ def _carried_back(
             while each in gains and each not in repairs:
                 repairs.update([next(coming)])
         repair = _shown({n: repairs.get(n) or _nothing(shape) for n in shown}, mix)
-        if restorer.enhance and cadence.kind != "progressive" and repairs.keys() >= {*shown}:
+        if restorer.enhance and cadence.kind != WHOLE_FRAMES and repairs.keys() >= {*shown}:
             # What the transfer added to the film frame is noise too.
             noise = frames[number] - mixed(film.__getitem__, mix)
-            repair = repair._replace(change=repair.change - np.float32(restorer.enhance) * noise)
+            repair = repair._replace(
+                change=repair.change - np.float32(min(restorer.enhance, 1)) * noise
+            )
         yield repair
 
 

@@ -1,62 +1,131 @@
-"""Restoration of one shot: deflicker, then the RTN."""
+"""Restoration of one shot: flicker, blotches and fine scratches, then the RTN."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from oldfilm.imaging.lazy import spare_threads
+from oldfilm.imaging.picture import Picture
 from oldfilm.rtn import DETECTOR_WEIGHTS, SHIPPED_WEIGHTS
+from oldfilm.rtn.levels import THRESHOLDS, Level
+from oldfilm.stages.checks import Check
 from oldfilm.stages.files import sha256
-from oldfilm.stages.protocol import WHOLE, Change
-
-_VERSION = 4
-"""Raise it when the same frames, settings and weights would give other pixels."""
+from oldfilm.stages.protocol import WHOLE, Change, Stage
+from oldfilm.stages.settings import File, setting
 
 
 @dataclass(frozen=True)
-class Restore:
-    """`repair` changes only defects and flicker. `enhance` also denoises and sharpens."""
+class Restore(Stage):
+    """Removes defects and flicker. Its trace is 255 where a defect was found, and 0 elsewhere."""
 
-    layer: ClassVar[str] = "restored"
-    trace: ClassVar[str] = "defects"
-    """255 where a defect was found, and 0 elsewhere."""
-    uses_torch: ClassVar[bool] = True
-    context: ClassVar[int | None] = 48
-    """What deflickering averages over. The network needs only a few."""
-    adds_colour: ClassVar[bool] = False
+    version = 4
+    layer, trace = "restored", "defects"
+    context = 48  # What deflickering averages over. The network needs only a few.
+    uses_torch = trace_is_mask = True
+    checks = (
+        Check(
+            "defect_area",
+            "too much of the frame was repaired",
+            0.5,
+            "Share of a frame found damaged.",
+            "leave them unrepaired",
+            is_share=True,
+        ),
+        Check(
+            "change",
+            "changed too much",
+            0.08,
+            "Mean change outside defects, as a share of white, exposure aside.",
+            "leave them unrepaired",
+        ),
+    )
+    plots: ClassVar = {
+        "defect_area": "Changed area, as a share of the frame",
+        "suspected_area": "Suspected damage that was left, as a share of the frame",
+    }
+    undo = "Leave {} unrepaired"
 
-    mode: Literal["repair", "enhance"] = "repair"
-    weights: Path | None = None
-
-    @staticmethod
-    def read_trace(trace: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        return trace, {"defect_area": float(np.count_nonzero(trace) / trace.size)}
+    mode: Literal["repair", "enhance", "off"] = setting(
+        "repair",
+        "repair removes dirt, scratches and flicker; enhance also denoises and sharpens; "
+        "off leaves them.",
+        by_range=True,
+    )
+    weights: File = setting(
+        None, "Restoration weights from oldfilm train, in place of the shipped."
+    )
+    dirt: Level = setting(
+        "normal", "How hard dirt, hairs, blotches and splices are pursued.", by_range=True
+    )
+    scratches: Level = setting("normal", "How hard upright scratches are pursued.", by_range=True)
+    flicker: Level = setting("normal", "How hard flicker is corrected.", by_range=True)
+    enhance_strength: float = setting(
+        1.0,
+        "For enhance: 0 only repairs, 1 sharpens and removes noise but keeps fine grain, and 2 "
+        "removes that too.",
+        by_range=True,
+        least=0,
+        most=2,
+    )
 
     def identity(self) -> dict[str, str | int]:
         weights = sha256(self.weights or SHIPPED_WEIGHTS, "file of weights")
-        return {"mode": self.mode, "version": _VERSION, "weights_sha256": weights}
+        detectors = {f"{k}_sha256": sha256(p, "detector") for k, p in DETECTOR_WEIGHTS.items()}
+        return super().identity() | {"weights_sha256": weights, **detectors}
+
+    def preflight(self, scan: Path, picture: Picture, wavelengths: Sequence[float]) -> None:
+        if self.weights:
+            from oldfilm.rtn import weights
+
+            weights.load(self.weights)
+
+    @staticmethod
+    def measure(trace: np.ndarray) -> dict[str, float]:
+        return {"defect_area": float(np.count_nonzero(trace) / trace.size)}
+
+    def describe(self, measured: Callable[[str], np.ndarray]) -> str:
+        return "repaired and enhanced" if self.mode == "enhance" else "repaired"
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
     ) -> Iterator[Change]:
-        # Deferred: planning and status ask for a stage's identity, and should not wait for torch.
+        from oldfilm.imaging.lazy import spare_threads
         from oldfilm.rtn import weights
         from oldfilm.rtn.pyramid import Scale
         from oldfilm.rtn.restorer import Restorer
         from oldfilm.rtn.transfer import restore_shot
 
-        scale = Scale(*frames[0].shape[:2])
-        path, digest = self.weights or SHIPPED_WEIGHTS, self.identity()["weights_sha256"]
-        detectors = (weights.ready_detector(k, p, "", device) for k, p in DETECTOR_WEIGHTS.items())
+        scale, hashes = Scale(*frames[0].shape[:2]), self.identity()
+        blotch_detector, scratch_detector = (
+            weights.ready_detector(finds, path, hashes[f"{finds}_sha256"], device)
+            for finds, path in DETECTOR_WEIGHTS.items()
+        )
         restorer = Restorer(
-            weights.ready(path, digest, device),
-            *detectors,
+            weights.ready(self.weights or SHIPPED_WEIGHTS, hashes["weights_sha256"], device),
+            blotch_detector,
+            scratch_detector,
             scale,
-            float(self.mode == "enhance"),
+            enhance=self.enhance_strength if self.mode == "enhance" else 0,
+            dirt=THRESHOLDS[self.dirt],
+            scratches=THRESHOLDS[self.scratches],
+            flicker=THRESHOLDS[self.flicker],
             readers=spare_threads(scale.height * scale.width),
         )
-        for repair in restore_shot(restorer, frames, range(len(frames))[wanted])[1]:
-            yield Change(repair.change, repair.defects.view(np.uint8) * np.uint8(255))
+        cadence, repairs = restore_shot(restorer, frames, range(len(frames))[wanted])
+        for change, defects, suspected in repairs:
+            trace = defects.view(np.uint8) * np.uint8(255)
+            yield Change(change, trace, figures=_located(suspected), notes=cadence.notes)
+
+
+def _located(suspected: np.ndarray) -> dict[str, float]:
+    """How much of a frame is suspect, and the middle of the largest patch, in shares of the frame."""
+    import cv2
+
+    x = y = 0.0
+    if suspected.any():
+        _, _, patches, middles = cv2.connectedComponentsWithStats(suspected.view(np.uint8))
+        x, y = middles[1 + patches[1:, cv2.CC_STAT_AREA].argmax()] / suspected.shape[::-1]
+    figures = {"suspected_area": suspected.mean(), "suspected_x": x, "suspected_y": y}
+    return {name: round(float(value), 6) for name, value in figures.items()}

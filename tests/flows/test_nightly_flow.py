@@ -1,16 +1,15 @@
 """Whole nights, in this process, on one embedded server."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
+import os
 
 import pytest
 
 import oldfilm
 from oldfilm.cli import main
-from oldfilm.flows.session import prefect_session
-from oldfilm.pipeline.hardware import Seat, turn_at
-from oldfilm.pipeline.process import Work
+from oldfilm.compute.devices import WorkerSlot
+from oldfilm.pipeline.jobs import Work
+from oldfilm.server.session import prefect_session
 from reels import add_frames, add_sound
 
 
@@ -52,10 +51,22 @@ def test_a_mixed_night_then_a_waiver_and_an_approval(command, tmp_path):
     assert not list(tmp_path.glob("work/*/reel.zarr"))
 
 
+def test_strays_are_in_the_text_and_the_json(command, tmp_path):
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "inbox" / os.fsdecode(b"caf\xe9.vob")).touch()
+    words = "nightly", tmp_path / "inbox", "--archive", tmp_path / "archive"
+    stray, (code, text) = rf"{tmp_path}/inbox/caf\xe9.vob", command(*words)
+    assert code == 0 and f"stray    {stray} belongs to no reel" in text and "1 stray" in text
+    (tmp_path / "inbox" / os.fsdecode(b"th\xe9.mkv")).touch()
+    code, text = command(*words, "--json")
+    told = json.loads(text)
+    assert (code, told["strays"], told["reels"][0]["reel"]) == (1, [stray], r"th\xe9")
+
+
 def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
     session, scan, tmp_path, monkeypatch
 ):
-    from oldfilm.flows import workers
+    from oldfilm.flows import fan_out
 
     def night(**options):
         return oldfilm.nightly(scan.parent, tmp_path / "a", work=tmp_path, settle=0, **options)
@@ -65,27 +76,12 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
         return settle(job, future)
 
     assert "before its turn" in night(deadline="0s").reels[0].detail
-    settle, late = workers._settle, []
-    monkeypatch.setattr(workers, "seats", lambda *_, **__: [Seat("cpu", 1)])
-    monkeypatch.setattr(workers, "_settle", settle_then_be_late)
-    monkeypatch.setattr(workers, "is_past", lambda deadline: bool(deadline and late))
+    settle, late = fan_out._settle, []
+    monkeypatch.setattr(fan_out, "worker_slots", lambda *_, **__: [WorkerSlot((), 1)])
+    monkeypatch.setattr(fan_out, "_settle", settle_then_be_late)
+    monkeypatch.setattr(fan_out, "is_past", lambda deadline: bool(deadline and late))
     [outcome] = night(deadline="1h").reels
     assert outcome.state == "waiting" and "16 frames to go" in outcome.detail
     [status] = oldfilm.status("street", tmp_path)
     assert (status.state, [s.state for s in status.shots].count("done")) == ("waiting", 1)
     assert night().reels[0].state == "archived" and len(late) == 3
-
-
-def test_jobs_take_turns_at_a_gpu():
-    inside, most = [], []
-
-    def job(_):
-        with turn_at("GPU-0"):
-            inside.append(1)
-            time.sleep(0.05)
-            most.append(len(inside))
-            inside.pop()
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(job, range(4)))
-    assert most == [1] * 4

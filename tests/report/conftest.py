@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from oldfilm.imaging.picture import Picture
-from oldfilm.pipeline.admit import admitted
 from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.intake.register import registered
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Receipt, Shot, Verdict
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.stages import STAGES
@@ -67,7 +67,6 @@ def simulate(reel, shots, frames, recipe):
     reel.put(Cuts(fingerprint="", starts=tuple(starts.tolist())))
     reel.drop(Receipt, SCAN, *reel.receipted(SCAN))
     whole = Shot(start=0, stop=frames)
-    reel.put(Receipt(shot=whole, fingerprint="", hashes=()), SCAN, whole)
     dirt = np.uint8(255 * (rng.random(picture.shape[:2]) < 2e-4))
     for turn, kind in enumerate(STAGES):
         made = native(np.roll(first / np.float32(picture.peak), turn, -1), picture)
@@ -80,6 +79,7 @@ def simulate(reel, shots, frames, recipe):
     text = table.to_csv(index=False, float_format="%.6g")
     for layer in (SCAN, *(kind.layer for kind in STAGES)):
         write_whole(reel.table(layer), text)
+        reel.put(Receipt(shot=whole, fingerprint="", hashes=()), layer, whole)
         reel.put(Verdict(layer=layer, pixels="", checks={"missing": True}, findings=()), layer)
 
 
@@ -95,6 +95,6 @@ def simulated(tmp_path, monkeypatch):
         monkeypatch.setattr(Layer, "read", lambda layer, n, _: reads.append(n) or first(layer))
         return reel, reads
 
-    with admitted(order(scan, tmp_path)) as reel:
+    with registered(order(scan, tmp_path)) as reel:
         ingest(reel)
         yield make

@@ -7,6 +7,7 @@ from oldfilm import OldfilmError, Recipe
 from oldfilm.schemas.forms import QualityCheck, RecipeForm, as_form, filled_in
 from oldfilm.schemas.night import read_deadline
 from oldfilm.schemas.recipe import Limits
+from oldfilm.stages import SETTINGS
 
 
 def submitted(fields):
@@ -19,6 +20,16 @@ def test_a_form_that_submits_every_field_untouched_changes_nothing():
     assert submitted(untouched).over(remembered) == remembered
 
 
+def test_no_field_offers_a_choice_of_types():
+    assert "anyOf" not in str(RecipeForm.model_json_schema())
+
+
+def test_a_line_break_at_the_end_of_a_field_is_dropped():
+    assert submitted({"codebook": "/a b\n", "key_frames": ["/c \r\n"], "fps": "\n"}) == Recipe(
+        codebook="/a b", key_frames=["/c"]
+    )
+
+
 def test_every_setting_passes_through_the_form(tmp_path):
     file = tmp_path / "file"
     recipe = Recipe(
@@ -29,7 +40,7 @@ def test_every_setting_passes_through_the_form(tmp_path):
         cubes={"crop": (0, 0, 4, 4), "white": file},
         shots=[{"start": 0, "stop": 2, "mode": "off", "key_frames": "off"}],
     )
-    assert recipe.model_fields_set == set(Recipe.model_fields)
+    assert recipe.model_fields_set >= set(Recipe.model_fields) - set(SETTINGS)
     assert submitted(as_form(recipe)) == recipe
     assert set(get_args(QualityCheck)) == set(Limits.model_fields)
 

@@ -1,0 +1,167 @@
+"""Read every stored frame back, and put what the checks need in a table."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oldfilm.imaging import qc_measures
+from oldfilm.imaging.colour import move
+from oldfilm.imaging.qc_measures import FrameStats
+from oldfilm.imaging.threads import cores
+from oldfilm.progress import bar
+from oldfilm.reel.plan import ReelPlan, Step
+from oldfilm.reel.tiles import SCAN_CUBE, read_cube
+from oldfilm.schemas.manifest import SCAN, Receipt, Shot
+from oldfilm.store.layer import FrameLost, Layer, frame_hash
+
+Row = dict[str, Any]
+
+_TRANSFORM = "x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"
+
+_BATCH = 8, 100
+"""Frames that one thread measures at a time. Each batch also reads the frames at its ends."""
+
+
+def _table(plan: ReelPlan, layer: str, measure: Callable[[Shot, range], list[Row]]) -> pd.DataFrame:
+    size = int(np.clip(plan.length / (8 * cores()), *_BATCH))
+    batches = [
+        (index, shot, range(start, min(start + size, shot.stop)))
+        for index, shot in enumerate(plan.shots)
+        for start in shot.frames[::size]
+    ]
+    rows = []
+    with ThreadPoolExecutor(cores()) as pool, bar(f"check {layer}", plan.length) as progress:
+        measured = pool.map(lambda batch: measure(*batch[1:]), batches)
+        for (index, _, frames), found in zip(batches, measured, strict=True):
+            rows += [{"frame": n, "shot": index} | r for n, r in zip(frames, found, strict=True)]
+            progress.update(len(frames))
+    return pd.DataFrame(rows).astype(float).astype({"frame": int, "shot": int})
+
+
+_MISSING: Row = {"missing": 1}
+
+
+def measure_scan(plan: ReelPlan) -> pd.DataFrame:
+    reel, info, fps = plan.reel, plan.info, plan.delivered.fps
+    layer, hashes = Layer(reel.store, SCAN), reel.hashes(SCAN)
+
+    def row(number: int) -> Row:
+        try:
+            frame = layer.read(number)
+            for _ in read_cube(reel, SCAN_CUBE, info, number) if info.cubes else ():
+                pass
+        except FrameLost:
+            return _MISSING
+        stats = qc_measures.frame_stats(frame, info.picture)
+        return {
+            "missing": 0,
+            "altered": frame_hash(frame) != hashes[number],
+            "non_finite": not np.isfinite(stats.level),
+            "level": stats.level,
+            "contrast": stats.contrast,
+        }
+
+    table = _table(plan, SCAN, lambda _, frames: [row(number) for number in frames])
+    overrun = info.sound_seconds - float(plan.length / fps) if fps else 0
+    return table.assign(
+        least_contrast=table.get("contrast", table.missing).max(), sound_overrun=max(overrun, 0)
+    )
+
+
+class _Result(NamedTuple):
+    stats: FrameStats
+    given: FrameStats
+    clear: np.ndarray
+    stored: Row
+
+
+def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
+    """Measure a layer against the layer that it was made from, moved as its frames were."""
+    reel, picture, transforms = plan.reel, step.given, plan.reel.transforms(step.layer)
+    source, target, traces = (
+        Layer(reel.store, name) for name in (step.source, step.layer, step.kind.trace)
+    )
+
+    def measure(shot: Shot, frames: range) -> list[Row]:
+        receipts = [reel.get(Receipt, step.layer, piece) for piece in step.pieces(shot)]
+        # A shot that is only copied has none of the stage's own figures, and passes their checks.
+        copied = () if plan.stage(step, shot) else step.kind.checks
+        passing = {check.name: check.is_least * plan.recipe.limits.bound(check) for check in copied}
+
+        @lru_cache(4)
+        def given(number: int) -> FrameStats:
+            return qc_measures.frame_stats(
+                move(source.read(number), transforms.get(number), picture, plan.rectangle.slices),
+                picture,
+            )
+
+        @lru_cache(2)
+        def result(number: int) -> _Result | None:
+            receipt = next((r for r in receipts if r and number in r.shot.frames), None)
+            if receipt is None:
+                return None
+            try:
+                frame, trace = target.read(number), traces.read(number)
+            except FrameLost:
+                return None
+            place = number - receipt.shot.start
+            written = receipt.hashes[place], receipt.trace_hashes[place]
+            stored: Row = {
+                "missing": 0,
+                "altered": (frame_hash(frame), frame_hash(trace)) != written,
+                "non_finite": number in receipt.non_finite,
+            }
+            stored |= step.kind.measure(trace) | receipt.figures.get(number, {})
+            stored |= dict(zip(_TRANSFORM, transforms.get(number, ()), strict=False))
+            made = qc_measures.frame_stats(frame, step.made)
+            clear = qc_measures.undamaged(trace * np.uint8(step.kind.trace_is_mask))
+            return _Result(made, qc_measures.patched(given(number), made, clear), clear, stored)
+
+        def row(number: int) -> Row:
+            before = result(number - 1) if number > shot.start else None
+            if (own := result(number)) is None:
+                return _MISSING
+            made, original = own.stats, own.given
+            around = [given(n) for n in (number - 1, number + 1) if n in shot.frames]
+            return (
+                passing
+                | own.stored
+                | {
+                    "black": qc_measures.is_black(made, original, around),
+                    "frozen": before is not None
+                    and qc_measures.is_frozen(
+                        [before.stats, made], [before.given, original], before.clear & own.clear
+                    ),
+                    "out_of_step": qc_measures.is_out_of_step(made, original, around, own.clear),
+                    "shift": qc_measures.shift(made, original),
+                    "change": qc_measures.change(made, original, own.clear),
+                    "difference": float(np.abs(made.rgb - original.rgb).mean()),
+                    "lightness": abs(made.level - original.level),
+                    "level": made.level,
+                    "input_level": original.level,
+                    "contrast": made.contrast,
+                    "input_contrast": original.contrast,
+                }
+            )
+
+        return [row(number) for number in frames]
+
+    table = _table(plan, step.layer, measure)
+    for check in (c for c in step.kind.checks if c.scope == "shot" and c.name in table):
+        table[check.name] = table.groupby("shot")[check.name].transform("mean")
+    present = table[table.missing == 0]
+    added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
+    return table.assign(added_flicker=pd.concat(added) if added else np.nan)
+
+
+def _added_flicker(shot: pd.DataFrame) -> pd.Series:
+    # Raising the contrast of a faded shot raises its flicker in proportion, which is no fault.
+    stretch = max((shot.contrast.median() + 0.01) / (shot.input_contrast.median() + 0.01), 1)
+    after, before = (
+        qc_measures.flicker(shot[name].to_numpy()) for name in ("level", "input_level")
+    )
+    return pd.Series((after / stretch - 1.25 * before).clip(0), shot.index)

@@ -1,0 +1,113 @@
+"""A reel's plan: its timeline, picture area and steps, worked out once from its records."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from oldfilm.imaging.colour import in_colour
+from oldfilm.imaging.overscan import Rectangle
+from oldfilm.imaging.picture import Picture
+from oldfilm.reel.timeline import Timeline
+from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages import STAGES, Stage
+from oldfilm.store.reel import Reel
+
+_LONGEST_PIECE = 250
+"""In frames. It is the same on every machine, so that the pixels are too."""
+
+
+class Step(NamedTuple):
+    """A stage's place in a reel's chain of layers."""
+
+    kind: type[Stage]
+    source: str
+    given: Picture
+    """The frames that it reads."""
+
+    @property
+    def layer(self) -> str:
+        return self.kind.layer
+
+    @property
+    def made(self) -> Picture:
+        """The frames that it writes."""
+        return in_colour(self.given) if self.kind.adds_colour else self.given
+
+    def pieces(self, shot: Shot) -> list[Shot]:
+        """A shot's frames, in the equal runs that workers take."""
+        length = len(shot.frames)
+        count = 1 if self.kind.context is None else -(-length // _LONGEST_PIECE)
+        edges = (shot.start + length * number // count for number in range(count + 1))
+        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
+
+
+@dataclass(frozen=True)
+class ReelPlan:
+    reel: Reel
+    manifest: Manifest
+    timeline: Timeline
+    rectangle: Rectangle
+    """The part of each frame that stages treat."""
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def of(cls, reel: Reel, manifest: Manifest | None = None) -> "ReelPlan":
+        """The plan as the store stands, or as it would be under another manifest."""
+        manifest, cuts = manifest or reel.need(Manifest), reel.get(Cuts)
+        info, recipe, steps = manifest.info, manifest.recipe, list[Step]()
+        timeline = Timeline.of(info, recipe, cuts.starts if cuts else (), reel.length)
+        source, picture = SCAN, info.picture
+        for kind in (kind for kind in STAGES if kind.treats_cubes or not info.cubes):
+            if any(recipe.stage(kind, shot.start) for shot in timeline.shots):
+                steps.append(step := Step(kind, source, picture))
+                source, picture = step.layer, step.made
+        box = (cuts and cuts.picture) if recipe.picture == "auto" else recipe.picture
+        rectangle = _in_chroma_blocks(None if info.cubes else box, info.picture)
+        return cls(reel, manifest, timeline, rectangle, tuple(steps))
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.manifest.recipe
+
+    @property
+    def info(self) -> ScanInfo:
+        return self.manifest.info
+
+    @property
+    def shots(self) -> tuple[Shot, ...]:
+        return self.timeline.shots
+
+    @property
+    def length(self) -> int:
+        return self.timeline.length
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers from the scan to the one that is delivered."""
+        return [SCAN, *(step.layer for step in self.steps)]
+
+    @property
+    def delivered(self) -> ScanInfo:
+        picture = self.steps[-1].made if self.steps else self.info.picture
+        return self.timeline.info.model_copy(update={"picture": picture})
+
+    def stage(self, step: Step, shot: Shot) -> Stage | None:
+        """A step's stage with one shot's settings. None where that shot is only copied."""
+        return self.recipe.stage(step.kind, shot.start)
+
+
+def _in_chroma_blocks(box: object, picture: Picture) -> Rectangle:
+    """A box drawn in to whole blocks of chroma, or without one the whole frame."""
+    if not isinstance(box, tuple):
+        return Rectangle(0, 0, picture.width, picture.height)
+
+    def span(start: int, length: int, block: int, side: int) -> tuple[int, int]:
+        first, stop = start + -start % block, start + length
+        stop = side if stop == side else stop - stop % block
+        return (first, stop - first) if stop > first else (start, length)
+
+    left, width = span(box[0], box[2], picture.chroma_block[1], picture.width)
+    top, height = span(box[1], box[3], picture.chroma_block[0], picture.height)
+    return Rectangle(left, top, width, height)
