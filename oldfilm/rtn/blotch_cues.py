@@ -81,9 +81,18 @@ def blotch_cues(thumbnails: Mapping[int, np.ndarray], index: int, length: int) -
     )
 
 
-def nearest_residuals(cues: np.ndarray) -> np.ndarray:
-    """From the cues: the two neighbours less the frame `(2, y, x)`, aligned by the camera alone."""
-    return np.sinh(cues[3 * REACH - 1 : 3 * REACH + 1]) / 12
+def spikes(cues: np.ndarray) -> np.ndarray:
+    """From the cues: how much brighter a frame is than both of its neighbours, or else darker.
+
+    Only the camera's motion is allowed for, so all that moves fast shows.
+    """
+    residuals = np.sinh(cues[3 * REACH - 1 : 3 * REACH + 1]) / 12
+    return -residuals.max(0).clip(max=0) - residuals.min(0).clip(0)
+
+
+def contrast(cues: np.ndarray) -> np.ndarray:
+    """From the cues: a frame's luma less the median of its references."""
+    return np.sinh(cues[4 * REACH + 1]) / -12
 
 
 def _middle(images: list[np.ndarray]) -> np.ndarray:

@@ -8,17 +8,16 @@ import cv2
 import numpy as np
 import torch
 
-from oldfilm.imaging import moving_objects
 from oldfilm.imaging.colour import luma
 from oldfilm.imaging.filling import Fill, Holed, fill_holes, grown
-from oldfilm.rtn.blotch_cues import REACH, blotch_cues, nearest_residuals, references
+from oldfilm.rtn.blotch_cues import REACH, blotch_cues, contrast, references, spikes
 from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.unet import UNet, blotch_logit
 
-_POSSIBLE, _LIKELY = 0.12, 0.5
+_POSSIBLE, _LIKELY = 0.1, 0.3
 _FRINGE, _LEAST_AREA = 3, 5
 """In a thumbnail's pixels. Smaller marks are the RTN's."""
-_ONE_SIGNED = 0.7
+_SMALL, _ONE_SIGNED = 250, 0.85
 
 
 class Blotches(NamedTuple):
@@ -39,7 +38,9 @@ class Blotches(NamedTuple):
 
 class _Detection(NamedTuple):
     probability: np.ndarray
-    blobs: np.ndarray
+    spikes: np.ndarray
+    contrast: np.ndarray
+    luma: np.ndarray
 
 
 class BlotchRemover:
@@ -65,22 +66,25 @@ class BlotchRemover:
         cues = blotch_cues(near, index, length)
         outputs = self.network(torch.from_numpy(cues)[None].to(self.network.stem.weight.device))
         probability = blotch_logit(outputs)[0, 0].sigmoid().cpu().numpy()
-        # A ball is as likely to be mistaken in each frame, so none is ruled out as one.
-        unsure = np.full_like(probability, 0.1)
-        blobs = moving_objects.find_blobs(near[index], nearest_residuals(cues), unsure)
-        return _Detection(probability, blobs)
+        return _Detection(probability, spikes(cues), contrast(cues), luma(near[index]))
+
+    def _near(self, index: int) -> list[_Detection]:
+        return [self.detect(n) for n in (index - 1, index + 1) if 0 <= n < len(self.frames)]
 
     def probability(self, index: int) -> np.ndarray:
-        """The probability of a blotch at each pixel of a thumbnail, less what is in flight."""
-        probability = self.detect(index).probability
-        if probability.max() < _LIKELY:
-            return probability
-        steps = range(-moving_objects.REACH, moving_objects.REACH + 1)
-        around = {
-            n: self.detect(index + n).blobs for n in steps if 0 <= index + n < len(self.frames)
-        }
-        spared = moving_objects.in_flight(around, probability.shape, 1)
-        return probability if spared is None else probability * (1 - spared)
+        """The detector's, raised where the frame before or after has a mark in the same place."""
+        own = self.detect(index).probability
+        beside = np.max([other.probability for other in self._near(index)], 0)
+        return np.maximum(own, np.minimum(beside, 4 * own))
+
+    def _cores(self, index: int, probability: np.ndarray) -> np.ndarray:
+        """The sure marks. Those that may be moving things are left to the RTN's finer sight."""
+        cores = hysteresis(probability, _LIKELY, self.sure, _LEAST_AREA)
+        count, labels = cv2.connectedComponents(cores.view(np.uint8))
+        for label in range(1, count):
+            if _may_be_moving(mark := labels == label, self.detect(index), self._near(index)):
+                cores &= ~mark
+        return cores
 
     def _holed(self, index: int, marks: np.ndarray) -> Holed:
         return Holed(self.frames[index], grown(marks.repeat(2, 0).repeat(2, 1), 1))
@@ -90,18 +94,18 @@ class BlotchRemover:
             if 0 <= number < len(self.frames):
                 probability = self.detect(number).probability
                 # Where this frame has a mark, a hint is enough that the same one is there too.
-                seeds = np.where(marks & (probability > 2 * _POSSIBLE), 1, probability)
-                yield self._holed(number, hysteresis(seeds, _POSSIBLE, _LIKELY))
+                seeds = np.where(marks & (probability > 1.5 * _POSSIBLE), 1, probability)
+                yield self._holed(number, hysteresis(seeds, _POSSIBLE, 0.5))
 
     def __call__(self, index: int) -> Blotches:
         nothing = (np.zeros(0, int),) * 2, np.zeros((0, 3), np.float32)
         if len(self.frames) < 3:  # One reference frame cannot tell whose mark a difference is.
             return Blotches(*nothing, np.zeros((1, 1), bool))
         probability = self.probability(index)
-        cores = hysteresis(probability, _LIKELY, self.sure, _LEAST_AREA)
+        cores = self._cores(index, probability)
         # A fringe follows the mark only so far, or a speck could take a moving arm with it.
         marks = grown(cores, _FRINGE) & (probability > _POSSIBLE)
-        suspected = hysteresis(probability, _LIKELY, _LIKELY, _LEAST_AREA)
+        suspected = hysteresis(probability, 0.5, 0.5, _LEAST_AREA)
         if not marks.any():
             return Blotches(*nothing, suspected)
         own = self._holed(index, marks)
@@ -115,11 +119,27 @@ class BlotchRemover:
         return Blotches(np.nonzero(filled), colours, suspected & ~grown(done, 2))
 
 
+def _may_be_moving(mark: np.ndarray, own: _Detection, near: list[_Detection]) -> bool:
+    """Whether a mark is small, gone from its place in the frames beside it, and has its like near."""
+    area, depth = np.count_nonzero(mark), np.median(own.contrast[mark])
+    moved = min(np.quantile(np.abs(other.luma - own.luma)[mark], 0.6) for other in near)
+    if area > _SMALL or moved < 0.3 * abs(depth):
+        return False
+    reach = grown(mark, round(4 * area**0.5))
+    for other in near:
+        alike = reach & (other.spikes * np.sign(depth) > max(0.3 * abs(depth), 0.05))
+        solid = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
+        areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
+        if areas.max(initial=0) > area / 12:
+            return True
+    return False
+
+
 def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) -> np.ndarray:
     """The pixels to replace. A thumbnail places a mark to within about `4 * unit` of them.
 
     Near its edge, only those that differ from the fill are taken. A mark is left whole unless the
-    fill bears it out. The frame must be darker throughout, or brighter, and by more than the fill's
+    fill bears it out. The frame must be steadily darker, or brighter, and by more than the fill's
     own error, which shows around the mark and between the fill's two sides.
     """
     size = (2 * unit + 1,) * 2
@@ -134,10 +154,12 @@ def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) 
         return sums / (np.bincount(labels[where], weights[where], count) + 1e-9)
 
     inside, around = zone * probability**2, fill.known & ~zone
-    harm, lean, error = mean(difference, inside), mean(signed, inside), mean(difference, around)
-    risk = np.maximum(2 * error, mean(fill.disagreement, inside))
-    borne_out = (harm > risk) & (np.abs(lean) > _ONE_SIGNED * mean(np.abs(signed), inside))
+    harm, error = mean(difference, inside), mean(difference, around)
+    lean, swing = (cv2.blur(x * inside, (21 * unit,) * 2) for x in (signed, np.abs(signed)))
+    margin = np.interp(mean(probability, inside), (0.4, 0.9), (4.5, 2.5))
+    risk = margin * np.maximum(error, 0.7 * mean(fill.disagreement, inside))
+    borne_out = (harm > risk) & (mean(np.abs(lean), inside) > _ONE_SIGNED * mean(swing, inside))
     noise = np.median(difference[around]) if around.any() else 0
     plain = difference > 2 * noise + 0.01 + (1 - probability) * (fill.disagreement + error[labels])
-    inner = ~grown(probability < 0.6, 2 * unit)
+    inner = ~grown(probability < 0.5, 2 * unit)
     return (plain | inner) & zone & borne_out[labels]

@@ -57,7 +57,7 @@ def _add_actor(rng: Generator, frames: list[np.ndarray], texture: np.ndarray) ->
 def add_ball(rng: Generator, frames: list[np.ndarray], largest: float = 18) -> None:
     """Something small and fast, which the open shutter draws out into a streak."""
     side, first, colour = len(frames[0]), log_uniform(rng, 1.5, largest), np.array(_colour(rng))
-    path = _path(rng, len(frames) + 1, side, log_uniform(rng, 3, 20) + 1.5 * first)
+    path = _path(rng, len(frames) + 1, side, log_uniform(rng, 3, 20) * largest / 18 + 1.5 * first)
     if rng.random() < 0.4:  # It is struck, or bounces.
         turn = rng.integers(len(frames))
         path[turn:] = path[turn] + (path[turn:] - path[turn]) @ rng.normal(0, 0.8, (2, 2))

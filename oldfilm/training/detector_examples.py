@@ -75,7 +75,7 @@ def _busy_shot(footage: Footage, rng: Generator, length: int) -> list[np.ndarray
         cut = rng.integers(4, length - 3)
         frames[cut:] = shot()[cut:]
     frames = [cv2.convertScaleAbs(frame.clip(0), alpha=255) for frame in frames]
-    for _ in range(rng.poisson(0.8)):
+    for _ in range(rng.poisson(0.6)):
         add_ball(rng, frames, largest=8)
     return [frame / np.float32(255) for frame in frames]
 
@@ -86,18 +86,10 @@ def blotched_scene(footage: Footage, templates: list[Template], rng: Generator) 
     clean = _flickering(rng, _busy_shot(footage, rng, length))
     noise = log_uniform(rng, 0.001, 0.015)
     clean = [frame + noise * rng.standard_normal((side, side, 1), np.float32) for frame in clean]
-    # Small dirt is the RTN's, which fills it better. It is no blotch unless it is broad.
-    dirt, broad = Contaminants(rng, templates, side, side, 0.25), np.zeros((length, side, side))
-    dirt.per_pixel, dirt.pinholes = 8 * dirt.per_pixel * (rng.random() < 0.6), 0
-    frames = []
-    for frame, wide in zip(clean, broad, strict=True):
-        frame, small = dirt.soil(frame)
-        core = cv2.erode((small > 0.25).view(np.uint8), np.ones((5, 5)), borderValue=0)
-        wide[:] = small * cv2.dilate(core, np.ones((9, 9)))
-        frames.append(frame)
-    opacity = np.maximum(
-        add_large_marks(rng, frames, rng.poisson(rng.uniform(0, 1.6) * length)), broad
-    )
+    dirt = Contaminants(rng, templates, side, side, 0.25)
+    dirt.per_pixel, dirt.pinholes = 8 * dirt.per_pixel * (rng.random() < 0.4), 0
+    frames, small = map(list, zip(*map(dirt.soil, clean), strict=True))
+    opacity = add_large_marks(rng, frames, rng.poisson(rng.uniform(0, 1.6) * length))
     scan = scanner(rng, coloured=rng.random() < 0.5)
     frames, clean = (
         [scan(frame.clip(0, 1)) / np.float32(255) for frame in each] for each in (frames, clean)
@@ -111,6 +103,8 @@ def blotched_scene(footage: Footage, templates: list[Template], rng: Generator) 
         # A mark that cannot be seen need not be found, and a fill may overlap its edge a little.
         edge = cv2.dilate(mask.view(np.uint8), np.ones((3, 3))) > 0
         weight = np.where(mask, (8 * error).clip(0.1, 2), np.where(edge, 0.2, 1))
+        # Small dirt is the RTN's, but to call it a blotch is hardly an error.
+        weight[~mask & (small[index] > 0.1)] = 0.1
         cues = blotch_cues(dict(enumerate(frames)), index, length)
         samples.append((cues, mask[None], weight[None], error[None]))
     return samples

@@ -45,13 +45,13 @@ def add_large_marks(rng: Generator, frames: list[np.ndarray], count: int) -> np.
 
 def _blotch(rng: Generator, side: int) -> np.ndarray:
     """One patch, from a hard hole with a torn edge to a soft stain."""
-    height = blot(rng, _DRAWN) + log_uniform(rng, 0.025, 0.2) * clouds(rng, _DRAWN, 1.1)
+    height = blot(rng, _DRAWN) + log_uniform(rng, 0.015, 0.2) * clouds(rng, _DRAWN, 1.1)
     axis = np.linspace(-1, 1, _DRAWN, dtype=np.float32)
     height = np.minimum(height, 0.97 - np.hypot(axis, axis[:, None]))
     shape = (height * log_uniform(rng, 2, 40)).clip(0, 1)
     if rng.random() < 0.25:
         shape *= (1 + rng.uniform(0, 0.4) * clouds(rng, _DRAWN, 0.8)).clip(0, 1)
-    across, stretch = log_uniform(rng, 7, 1.1 * side), log_uniform(rng, 1, 1.7)
+    across, stretch = log_uniform(rng, 6, 1.1 * side), log_uniform(rng, 1, 2)
     size = [max(round(across * share), 3) for share in (stretch, 1 / stretch)]
     shape = cv2.resize(shape.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     angle = rng.uniform(0, 360) if rng.random() < 0.6 else 90 * rng.integers(4)
