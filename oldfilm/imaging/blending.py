@@ -16,7 +16,7 @@ _RATIOS, _PHASES = np.arange(0.5, 0.885, 0.01), 24
 """Film frames to a video frame. Nearer to one, too few frames are redundant to tell the blend."""
 _EXPLAINED = 0.04
 """The most of the differences' power that a blend may leave over, as noise and compression."""
-_LOOSELY_EXPLAINED = 0.17
+_LOOSELY_EXPLAINED = 0.18
 """The same, for a blend whose neighbours leave over far more. Compression takes grain from it."""
 
 Weights = dict[int, float]
@@ -56,7 +56,8 @@ def _between(products: np.ndarray, start: int, count: int) -> tuple[np.ndarray, 
     shares = reached[:-1, -1] / whole
     if shares.min() < 0.05 or shares.max() > 0.95:
         return shares, np.inf
-    errors = (reached.diagonal()[:-1] / whole - shares**2) / (4 * shares * (1 - shares))
+    # Rounding leaves a little of any frame, so in a perfect fade none stands out from the rest.
+    errors = 0.01 + (reached.diagonal()[:-1] / whole - shares**2) / (4 * shares * (1 - shares))
     return shares, float(errors.max())
 
 

@@ -11,8 +11,8 @@ _FLAT = 0.05, 0.25
 
 _TEXTURE, _TEXTURE_SIGMA = 0.012, 1.5
 """The greatest contrast of texture, and its scale in pixels."""
-_NOISY = 0.007, 0.012
-"""The median change at which denoising starts to be needed in full, and at which it is."""
+_NOISY = 0.005, 0.008
+"""Between these medians of what denoising removes, texture counts ever more as noise."""
 
 
 def missing_grain(grey: np.ndarray, y: np.ndarray, x: np.ndarray, size: int) -> np.ndarray:
@@ -53,14 +53,14 @@ def missing_grain(grey: np.ndarray, y: np.ndarray, x: np.ndarray, size: int) -> 
 def lost_texture(grey: np.ndarray, change: np.ndarray, factor: int) -> np.ndarray:
     """What to add back after a denoising `change` to a luma, so that it does not look like wax.
 
-    That is the frame's own faint, fine texture in place of the result's. Edges are too strong to
-    count as texture, and stay sharpened. Heavy noise is not given back. `factor` is the frame's size
-    in multiples of standard video's.
+    That is most of the frame's own faint, fine texture, less half of the result's. So grain comes
+    out a little weaker than it went in, and faint detail that the denoiser kept a little stronger.
+    Heavy noise is not given back. `factor` is the frame's size in multiples of standard video's.
     """
     before, after = (
         image - cv2.GaussianBlur(image, (0, 0), _TEXTURE_SIGMA * factor)
         for image in (grey, grey + change)
     )
-    noise = np.median(np.abs(change[::3, ::3] - np.median(change[::3, ::3])))
+    noise = np.median(np.abs(change - cv2.blur(change, (11 * factor,) * 2))[::3, ::3])
     most = np.float32(np.interp(noise, _NOISY, (_TEXTURE, 0)))
-    return before.clip(-most, most) - after.clip(-most, most)
+    return 0.85 * before.clip(-most, most) - 0.5 * after.clip(-most, most)

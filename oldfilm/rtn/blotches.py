@@ -120,7 +120,7 @@ class BlotchRemover:
 
 
 def _may_be_moving(mark: np.ndarray, own: _Detection, near: list[_Detection]) -> bool:
-    """Whether a mark is small, gone from its place in the frames beside it, and has its like near."""
+    """Whether a mark is small, and in the frames beside it is not in its place but nearby."""
     area, depth = np.count_nonzero(mark), np.median(own.contrast[mark])
     moved = min(np.quantile(np.abs(other.luma - own.luma)[mark], 0.6) for other in near)
     if area > _SMALL or moved < 0.3 * abs(depth):

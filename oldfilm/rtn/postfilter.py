@@ -16,6 +16,8 @@ from oldfilm.rtn.network import logit_of
 from oldfilm.rtn.pyramid import Scale
 
 _POSSIBLE, _LIKELY, SURE, _CERTAIN = 0.15, 0.5, 0.6, 0.93
+_EDGE = 0.02
+"""The share of the frame, on each side, in which its own edge may show."""
 
 
 class Postfilter(NamedTuple):
@@ -81,7 +83,20 @@ def postfiltered(
         certain = _CERTAIN + rarity / 10
         if (spared := moving_objects.in_flight(blobs, probability.shape, certain)) is not None:
             spared[cv2.dilate((probability > certain).view(np.uint8), np.ones((5, 5))) > 0] = 0
+        if (edges := _frame_edges(probability)) is not None:
+            spared = edges if spared is None else np.maximum(spared, edges)
         yield coming.popleft(), Postfilter(spared, rarity)
+
+
+def _frame_edges(probability: np.ndarray) -> np.ndarray | None:
+    """A mask of suspect lines along the frame's sides. They are its own edge, which weaves."""
+    suspect, edges = probability > _POSSIBLE, np.zeros(probability.shape, np.float32)
+    for turns in range(4):
+        marks, mask = np.rot90(suspect, turns), np.rot90(edges, turns)
+        margin = round(_EDGE * marks.shape[1])
+        if margin and (lines := np.flatnonzero(marks[:, :margin].mean(0) > 0.3)).size:
+            mask[:, : lines[-1] + 3] = 1
+    return edges if edges.any() else None
 
 
 def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:

@@ -188,11 +188,11 @@ class Restorer:
         postfilter: Postfilter,
     ) -> np.ndarray:
         """The RTN's change at this strength, less where it would erase what is to stay."""
+        suspicion = np.minimum(8 * probability, 1)
         if self.enhance < 2:
             texture = lost_texture(luma(frame), luma(change), self.scale.factor)
-            change += (min(2 - self.enhance, 1) * texture)[..., None]
+            change += (min(2 - self.enhance, 1) * (1 - suspicion) * texture)[..., None]
         share = np.full(defects.shape, min(self.enhance, 1), np.float32)
-        suspicion = np.minimum(8 * probability, 1)
         if postfilter.spared is not None:
             share *= 1 - self.scale.large(postfilter.spared) * suspicion
         if max(self.dirt.defect, self.scratches.defect) > THRESHOLDS["normal"].defect:

@@ -20,6 +20,8 @@ _LEAST_LENGTH = 0.3
 """Of the frame's height, over which a scratch must be sure."""
 _MOST_OPACITY = 0.45
 """A deeper scratch has destroyed the picture, and is the RTN's to fill."""
+_EDGE = 0.007
+"""A line within this share of the width from either side is the frame's own edge."""
 _MOST_AREA = 0.25
 """In the densest rain, only the deepest scratches are lifted, up to this share of the frame."""
 
@@ -66,6 +68,8 @@ def find_scratches(
 
 def _chosen(opacities: np.ndarray, probability: np.ndarray, sure: float) -> Scratches:
     least = max(round(_LEAST_LENGTH * len(probability)), 4)
+    margin = max(round(_EDGE * probability.shape[1]), 4)
+    probability[:, :margin] = probability[:, -margin:] = 0
     found = hysteresis(probability, _POSSIBLE, sure, least)
     suspected = hysteresis(probability, _POSSIBLE, 0.6, least) & ~found
     if found.mean() > _MOST_AREA:

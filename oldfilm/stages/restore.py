@@ -120,7 +120,7 @@ class Restore(Stage):
 
 
 def _located(suspected: np.ndarray) -> dict[str, float]:
-    """How much of a frame is suspect, and the middle of the largest patch, in shares of the frame."""
+    """The area that is suspect, and the middle of its largest patch, as shares of the frame."""
     import cv2
 
     x = y = 0.0

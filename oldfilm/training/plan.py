@@ -91,6 +91,10 @@ class Plan:
             raise OldfilmError(f"--side is {self.side}: give a multiple of {unit} from 32 up.")
         if self.start and (self.size or self.without or self.flow):
             raise OldfilmError("--start fixes the network: leave out --size, --without and --flow.")
+        if self.task in DETECTORS and (
+            self.size or self.without or self.flow or self.preset != "fidelity"
+        ):
+            raise OldfilmError("A detector has one size and one preset: leave those flags out.")
         if self.task == "refine" and not self.start:
             raise OldfilmError("Refining needs a trained network: give its weights as --start.")
         for path in (self.footage, self.outlines, self.templates, self.start):

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from oldfilm.imaging.colour import luma
-from oldfilm.rtn import COLOUR_WEIGHTS, SHIPPED_WEIGHTS, weights
+from oldfilm.rtn import COLOUR_WEIGHTS, DETECTOR_WEIGHTS, SHIPPED_WEIGHTS, weights
 from oldfilm.rtn.config import Config
 from oldfilm.rtn.guided_mask import GuidedMask
 from oldfilm.rtn.inference import followed, predict
@@ -108,7 +108,11 @@ def test_weights_without_a_refiner_still_load(network, tmp_path):
     assert loaded.head.weight.equal(network.head.weight) and not loaded.refiner.head.weight.any()
 
 
-@pytest.mark.parametrize("path", [SHIPPED_WEIGHTS, COLOUR_WEIGHTS], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [SHIPPED_WEIGHTS, COLOUR_WEIGHTS, *DETECTOR_WEIGHTS.values()],
+    ids=lambda path: path.stem,
+)
 def test_the_shipped_weights_say_how_they_were_made(path):
     runs = weights.read_record(path)["training"]["runs"]
     assert all(run["command"].startswith("oldfilm train ") and run["steps"] > 0 for run in runs)

@@ -10,10 +10,12 @@ from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.stages.restore import Restore
 from oldfilm.training.defects import blot, clouds
 from reels import psnr, shot, speckled
+from transfers import TRANSFERS
 
 
-def restored(frames, mode="repair"):
-    return [f + c.rgb for f, c in zip(frames, Restore(mode)(frames, "cpu"), strict=True)]
+def restored(frames, mode="repair", **settings):
+    changes = Restore(mode, **settings)(frames, "cpu")
+    return [frame + change.rgb for frame, change in zip(frames, changes, strict=True)]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -172,3 +174,87 @@ def test_a_large_tear_is_filled_and_a_flash_of_its_size_is_not(kind):
     )
     marred = [*clean[:2], clean[2] + shape.clip(0, 1)[..., None] * (1 - clean[2]), *clean[3:]]
     assert psnr(restored(marred)[2], (clean if kind == "tear" else marred)[2]) > 32
+
+
+def blotched(frames, numbers, tone=0.02):
+    rng, frames = np.random.default_rng(2), [frame.copy() for frame in frames]
+    shape = blot(rng, 70) + 0.1 * clouds(rng, 70, 1) > 0.1
+    for number in numbers:
+        frames[number][20:90, 150:220][shape] = tone
+    return frames
+
+
+@pytest.mark.parametrize("numbers", [(0,), (3, 4, 5), (7, 8)])
+def test_a_blotch_goes_although_it_lasts_or_ends_the_shot(numbers):
+    clean = shot(3, 9, 180, 280)
+    marred = blotched(clean, numbers)
+    assert psnr(restored(marred), clean) > psnr(marred, clean) + 12
+
+
+def scratched(frames):
+    rng, frames = np.random.default_rng(0), [frame.copy() for frame in frames]
+    for frame in frames:
+        for x in range(20, frame.shape[1] - 10, 23):
+            frame[:, x] *= 1 - np.linspace(*rng.uniform(0.1, 0.2, 2), len(frame))[:, None]
+    return frames
+
+
+def test_faint_scratches_that_never_move_are_lifted():
+    clean = shot(1, 6, 200, 160)
+    assert psnr(restored(scratched(clean)), clean) > psnr(scratched(clean), clean) + 6
+
+
+@pytest.mark.parametrize("kind", TRANSFERS)
+def test_dirt_goes_from_a_transfer_and_its_cadence_is_named(kind):
+    clean = shot(4, 15)
+    truth, dirty = (TRANSFERS[kind](frames) for frames in (clean, speckled(clean)))
+    changes = list(Restore()(dirty, "cpu"))
+    result = [frame + change.rgb for frame, change in zip(dirty, changes, strict=True)]
+    assert psnr(result, truth) > psnr(dirty, truth) + 7
+    assert not any(change.rgb[change.trace == 0].any() for change in changes)
+    assert changes[0].notes == (f"video transfer with {kind}",)
+
+
+def test_each_colour_is_deflickered():
+    rng, clean = np.random.default_rng(0), shot(5, 16)
+    flickering = [frame * rng.normal(1, 0.04, 3).astype(np.float32) for frame in clean]
+    assert psnr(restored(flickering), clean) > psnr(flickering, clean) + 6
+
+
+def test_each_kind_of_damage_can_be_left_and_is_then_recorded():
+    rng, clean = np.random.default_rng(0), shot(1, 7, 120, 126)
+    worn = [frame * np.float32(rng.normal(1, 0.06)) for frame in scratched(clean)]
+    cv2.circle(worn[3], (77, 30), 3, (0, 0, 0), -1)
+    off = {"dirt": "off", "scratches": "off", "flicker": "off"}
+    changes = list(Restore(**off)(worn, "cpu"))
+    assert not any(change.rgb.any() for change in changes)
+    assert changes[3].figures["suspected_area"] > 0
+    dirt, scratches = (list(Restore(**off | {k: "normal"})(worn, "cpu"))[3] for k in list(off)[:2])
+    assert dirt.rgb[30, 77].min() > 0.2 and dirt.trace[:, 43].mean() < 20
+    assert not scratches.trace[30, 77] and scratches.trace[:, 43].mean() > 200
+
+
+def test_dirt_that_is_left_is_located():
+    frames = shot(2, 5)
+    cv2.circle(frames[2], (100, 20), 3, (0, 0, 0), -1)
+    figures = [change.figures for change in Restore(dirt="off")(frames, "cpu")]
+    assert figures[1]["suspected_area"] == 0 < figures[2]["suspected_area"] < 0.02
+    place = figures[2]["suspected_x"] * 126, figures[2]["suspected_y"] * 94
+    np.testing.assert_allclose(place, (100, 20), atol=2)
+
+
+def test_enhance_keeps_light_grain_unless_it_is_at_full_strength():
+    rng = np.random.default_rng(0)
+    frames = list(np.float32(0.5 + rng.normal(0, 0.005, (4, 64, 64, 1))).repeat(3, 3))
+    none, usual, full = (
+        np.diff(restored(frames, "enhance", enhance_strength=strength), axis=2).std()
+        for strength in (0, 1, 2)
+    )
+    assert full < 0.5 * none and 0.7 * none < usual < 1.1 * none
+
+
+def test_the_edge_of_the_frame_is_no_scratch():
+    rng, frames = np.random.default_rng(0), shot(2, 6, 120, 200)
+    for frame in frames:
+        frame[:, -3 + rng.integers(2)] *= rng.uniform(0.1, 0.5)
+    assert not any(change.trace[:, -4:].any() for change in Restore()(frames, "cpu"))

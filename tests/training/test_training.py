@@ -17,6 +17,7 @@ from oldfilm.training.defects import make_templates
 from oldfilm.training.discriminator import Discriminator
 from oldfilm.training.examples import Examples
 from oldfilm.training.footage import Footage
+from oldfilm.training.muon import Muon
 from oldfilm.training.perceptual import Perceptual
 from reels import make_scan, psnr, read, shot
 
@@ -187,6 +188,21 @@ def test_refining_moves_the_refiner_alone(footage, tmp_path):
     assert {name.split(".")[0] for name in before if not before[name].equal(after[name])} == {
         "refiner"
     }
+
+
+@pytest.mark.parametrize("task", ["blotches", "scratches"])
+def test_a_detector_trains_and_loads(footage, tmp_path, task):
+    trained = oldfilm.train(oldfilm.Plan(footage, tmp_path, steps=2, task=task, **SMALL))
+    assert weights.load_detector(task, trained).head.weight.any()
+
+
+def test_muon_steps_as_torchs_does():
+    ours = torch.randn(24, 10, generator=torch.Generator().manual_seed(0))
+    theirs, muon = ours.clone(), Muon([ours])
+    ours.grad, theirs.grad, muon.param_groups[0]["lr"] = ours.sin(), ours.sin(), 0.1
+    muon.step()
+    torch.optim.Muon([theirs], 0.1, 0.03, adjust_lr_fn="match_rms_adamw").step()
+    torch.testing.assert_close(ours, theirs, atol=3e-3, rtol=0)
 
 
 def test_colourising_trains_from_the_restoration_weights(footage, matcher, tmp_path):
