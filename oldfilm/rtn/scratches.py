@@ -15,7 +15,7 @@ from oldfilm.rtn.inference import Followed
 from oldfilm.rtn.scratch_cues import REACH, profiles, scratch_cues
 from oldfilm.rtn.unet import UNet, scratch_maps
 
-_POSSIBLE = 0.2
+_POSSIBLE = 0.3
 _LEAST_LENGTH = 0.3
 """Of the frame's height, over which a scratch must be sure."""
 _MOST_OPACITY = 0.45
@@ -71,7 +71,7 @@ def _chosen(opacities: np.ndarray, probability: np.ndarray, sure: float) -> Scra
     margin = max(round(_EDGE * probability.shape[1]), 4)
     probability[:, :margin] = probability[:, -margin:] = 0
     found = hysteresis(probability, _POSSIBLE, sure, least)
-    suspected = hysteresis(probability, _POSSIBLE, 0.6, least) & ~found
+    suspected = hysteresis(probability, 0.6, 0.85, least) & ~found
     if found.mean() > _MOST_AREA:
         depth = np.abs(opacities).sum(2) * found
         found = depth > np.quantile(depth, 1 - _MOST_AREA)
