@@ -55,7 +55,7 @@ def mixed(fetch: Callable[[int], np.ndarray], mix: Mix) -> np.ndarray:
     numbers = sources(mix)
     if len(numbers) == 1 and all(mix):
         return fetch(numbers[0])
-    total = np.empty(0)
+    total: np.ndarray = np.empty(0)
     for number in numbers:
         image = fetch(number)
         total = total if total.size else np.zeros(image.shape, np.float32)

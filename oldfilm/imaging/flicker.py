@@ -106,7 +106,7 @@ def _fit(
     ratios = np.log(after[usable] / before[usable]) - terms @ gain
     trim = np.median(ratios) * np.eye(TERMS, dtype=np.float32)[0]
     # The ridge keeps the surface flat where only a corner of the picture is usable.
-    ridge = np.diag(np.float32([0] + [_RIDGE] * (TERMS - 1)))
+    ridge = np.diag(np.array([0] + [_RIDGE] * (TERMS - 1), np.float32))
     for _ in range(5 if prior is None else 3):
         residual = np.abs(ratios - terms @ trim) * np.sqrt(brightness)
         weights = brightness / (1 + (residual / (2 * np.median(residual[::3]) + 1e-4)) ** 2) ** 2
@@ -142,8 +142,7 @@ def corrections(steps: np.ndarray, visible: float = VISIBLE) -> np.ndarray:
     elif not _flickers(exposure[:, 0], visible):
         return gains
     for terms, colours, drift in parts:
-        drifts = drift, *[_SLOW_DRIFT] * (TERMS - 1)
-        each = np.column_stack([*map(_correction, terms.T, drifts)])
+        each = np.column_stack([*map(_correction, terms.T, [drift] + [_SLOW_DRIFT] * (TERMS - 1))])
         gains += colours[:, None] * each[:, None]
     gains[..., 0] += gains[..., 0].var(0) / 2  # The mean of light is above that of its logarithm.
     return gains

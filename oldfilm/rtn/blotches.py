@@ -114,7 +114,7 @@ class BlotchRemover:
         likelihood = cv2.resize(probability * grown(marks, 1), filled.shape[::-1])[fill.box]
         unit = max(round(len(filled) / len(marks) / 4), 1)
         filled[fill.box] = _outline(own.frame[fill.box], fill, likelihood, unit)
-        done = cv2.resize(np.float32(filled), marks.shape[::-1], interpolation=cv2.INTER_AREA) > 0
+        done = cv2.resize(filled.astype("f4"), marks.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         colours = fill.picture[filled[fill.box]]
         return Blotches(np.nonzero(filled), colours, suspected & ~grown(done, 2))
 
@@ -146,7 +146,8 @@ def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) 
     difference = cv2.blur(luma(cv2.absdiff(frame, fill.picture)), size)
     signed = cv2.blur(luma(frame - fill.picture), size)
     zone = (probability > _POSSIBLE / 2) & fill.known
-    count, labels = cv2.connectedComponents(grown(zone, 3 * unit).view(np.uint8))
+    count, patches = cv2.connectedComponents(grown(zone, 3 * unit).view(np.uint8))
+    labels = np.asarray(patches, np.int32)
 
     def mean(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
         where = weights > 0

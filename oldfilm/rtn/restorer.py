@@ -80,7 +80,7 @@ class Restorer:
         items = in_parallel(enlarged, ((*p, waiting.popleft()) for p in predictions), self.readers)
         first = wanted.start - seen.start
         restorations = (
-            (pyramid.restore(trio[0][0], [item[3] for item in trio]), *trio[0][1:3])
+            (pyramid.restore(trio[0][0], [item[3] for item in trio]), trio[0][1], trio[0][2])
             for trio in islice(trios(items, len(seen)), first, first + len(wanted))
         )
         return in_parallel(lambda each: self._finish(frames, *each), restorations, self.readers)

@@ -35,7 +35,7 @@ class Scratches(NamedTuple):
 
     def lifted(self, frame: np.ndarray, padded: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The change that lifts them from an RGB frame, and its mask. They span `padded`."""
-        opacities = np.zeros((*self.suspected.shape, 2), np.float32)
+        opacities: np.ndarray = np.zeros((*self.suspected.shape, 2), np.float32)
         opacities[:, self.columns] = self.opacities
         opacities = cv2.resize(opacities, (padded[1], len(opacities)))[:, : frame.shape[1]]
         change, mask = np.zeros(frame.shape, np.float32), np.zeros(frame.shape[:2], bool)

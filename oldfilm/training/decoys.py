@@ -81,14 +81,14 @@ def add_ball(rng: Generator, frames: list[np.ndarray], largest: float = 18) -> N
 
 def _add_glow(rng: Generator, frames: list[np.ndarray]) -> None:
     """A shot or a flare: brief like a blotch, but smooth, and it lights what is around it."""
-    side, start = len(frames[0]), rng.integers(len(frames))
+    side, start = len(frames[0]), int(rng.integers(len(frames)))
     size, place = log_uniform(rng, 0.35, 1.5), rng.uniform(0.1, 0.9, 2) * side
     pose = np.column_stack([np.eye(2) * size, place - size * side / 2])
     core = cv2.warpAffine((blot(rng, side) > 0.15).astype(np.float32), pose, (side, side))
     core = cv2.GaussianBlur(core, (0, 0), size * side * rng.uniform(0.04, 0.09))
     halo = cv2.blur(core, (side // 3, side // 3)) * rng.uniform(0, 1.5)
     strength = rng.uniform(0.7, 2)
-    for step in range(start, min(start + rng.integers(1, 4), len(frames))):
+    for step in range(start, min(start + int(rng.integers(1, 4)), len(frames))):
         lit = frames[step] * (1 + strength * halo[..., None])
         lit += (strength * core[..., None]).clip(0, 1) * (255 - lit)
         frames[step], strength = lit.clip(0, 255).astype(np.uint8), strength * rng.uniform(0.3, 1)

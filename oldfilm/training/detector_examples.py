@@ -132,7 +132,7 @@ def _matte(rng: Generator, side: int) -> np.ndarray:
     """A matte that is 0 in a transfer's black borders, if it has any. They have no scratches."""
     inside = np.ones((side, side), np.float32)
     if rng.random() < 0.15:
-        for turns in np.flatnonzero(rng.random(4) < 0.6):
+        for turns in np.flatnonzero(rng.random(4) < 0.6).tolist():
             np.rot90(inside, turns)[: rng.integers(2, 40)] = 0
     return cv2.blur(inside, (3, 3))
 

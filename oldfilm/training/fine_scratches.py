@@ -12,7 +12,7 @@ def fine_scratches(rng: Generator, length: int, side: int) -> np.ndarray:
     opacity = np.zeros((length, 2, side, side), np.float32)
     bright, deepest = rng.choice([0.05, 0.5, 0.5, 0.95]), log_uniform(rng, 0.1, 0.6)
     for _ in range(rng.poisson(log_uniform(rng, 0.004, 0.08) * side)):
-        life = rng.choice([1, rng.integers(2, 7), 2 * length], p=[0.35, 0.15, 0.5])
+        life = rng.choice([1, int(rng.integers(2, 7)), 2 * length], p=[0.35, 0.15, 0.5])
         start = 0 if life > length else rng.integers(1 - life, length)
         frames = opacity[max(start, 0) : start + life, int(rng.random() < bright)]
         _draw(rng, frames, deepest * log_uniform(rng, 0.2, 1.3))
@@ -62,7 +62,7 @@ def _rain(rng: Generator, length: int, side: int) -> np.ndarray:
     field, frames = fresh(), []
     for _ in range(length):
         field = kept * field + (1 - kept**2) ** 0.5 * fresh()
-        streaks = cv2.GaussianBlur(np.float32(field - rarity).clip(0), (11, 1), blur)
+        streaks: np.ndarray = cv2.GaussianBlur((field - rarity).clip(0).astype("f4"), (11, 1), blur)
         streaks -= cv2.blur(streaks, (17, 1))
         streaks *= depth / (streaks.std() + 1e-6)
         frames.append(cv2.resize(streaks, (side, side), interpolation=cv2.INTER_CUBIC))

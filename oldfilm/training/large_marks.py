@@ -37,7 +37,7 @@ def add_large_marks(rng: Generator, frames: list[np.ndarray], count: int) -> np.
             fade = rng.uniform(0.4, 1) if life > 1 and rng.random() < 0.2 else 1
             for shape, colour in layers:
                 moved = cv2.warpAffine(shape, pose, (side, side), borderMode=cv2.BORDER_REPLICATE)
-                moved *= fade
+                moved = moved * np.float32(fade)
                 frames[step] += moved[..., None] * (colour - frames[step])
                 np.maximum(opacity[step], moved, out=opacity[step])
     return opacity
