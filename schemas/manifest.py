@@ -263,7 +263,7 @@ class Finding(Record):
 
     @property
     def waivable(self) -> bool:
-        """A quality check has a limit, which is a matter of judgement. No other has one."""
+        """Whether it is a measured failure of a quality check, which is a matter of judgement."""
         return self.check in QUALITY_CHECKS and not self.reason.endswith(UNMEASURED)
 
     def __str__(self) -> str:

@@ -95,10 +95,10 @@ class ScanInfo(BaseModel):
 
     @property
     def sound_seconds(self) -> float:
-        """From the first frame to the end of the longest track."""
+        """The time from the first frame to the end of the longest track."""
         ends = (t.seconds - (0 if t.sidecar else self.picture_start) for t in self.sound)
         return max(ends, default=0)
 
     def at_rate(self, fps: Fraction | None) -> Self:
-        """With the operator's frame rate in place of the scan's own, if there is one."""
+        """These facts with the operator's frame rate, if there is one, in place of the scan's."""
         return self.model_copy(update={"fps": fps or self.fps})

@@ -27,7 +27,7 @@ word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
-    """A recipe file's paths start from its folder, and others from the current one."""
+    """A whole path. Those in a recipe file start from its folder."""
     if re.match(r"[A-Za-z][A-Za-z0-9+]+:/", str(path)):
         raise ValueError("give a file on this machine or beside the recipe, not a URL")
     if re.search("[\\ud800-\\udfff]", str(path)):
@@ -41,7 +41,7 @@ def _file_or_off(given: Any) -> Any:
 
 
 def _listed(given: Any) -> Any:
-    """One value stands for a list of one, and off for none."""
+    """A list, for which one value can stand, or off for an empty one."""
     if isinstance(given, str | os.PathLike):
         given = [given]
     return (
@@ -50,7 +50,7 @@ def _listed(given: Any) -> Any:
 
 
 def _pictures(paths: tuple[Path, ...]) -> tuple[Path, ...]:
-    """A folder stands for the pictures in it."""
+    """These pictures, with each folder replaced by the pictures in it."""
     found: list[Path] = []
     for path in paths:
         inside = (p for p in sorted(path.glob("[!.]*")) if p.suffix.lower() in PICTURE_SUFFIXES)

@@ -15,7 +15,7 @@ FRAME_COUNT = "frame_count"
 
 
 def suite(layer: str, frames: int, limits: Limits) -> gx.ExpectationSuite:
-    """Each expectation's `meta` has the `check` that it belongs to, and its `reason`."""
+    """A layer's suite. Each expectation's `meta` has its `check` and its `reason`."""
     count = {"check": FRAME_COUNT, "reason": f"not all {frames} frames are there"}
     expectations: list[gxe.Expectation] = [gxe.ExpectTableRowCountToEqual(value=frames, meta=count)]
     for check in CHECKS[layer]:

@@ -24,7 +24,7 @@ class _Asset:
     names: tuple[str, ...]
 
     def unpack(self) -> Path | str:
-        """A worker keeps it, so that it is fetched and loaded once."""
+        """The local copy, which a worker keeps so that it is fetched and loaded once."""
         here = scratch("assets", self.folder.name)
         for name in self.names:
             if not (here / name).exists():

@@ -62,7 +62,7 @@ def _apart(a: FrameStats, b: FrameStats, where: np.ndarray) -> float:
 
 
 def is_black(result: FrameStats, given: FrameStats, around: list[FrameStats]) -> bool:
-    """The input's picture must last beyond one frame, or it may be dirt on black leader."""
+    """Whether a result is black where its input has a lasting picture, not dirt on black leader."""
     lasting = min(given.highlight, max(other.highlight for other in around or [given]))
     return lasting > 0.1 and result.highlight < 0.3 * lasting
 

@@ -98,7 +98,7 @@ class Job:
 
     @property
     def _threads(self) -> int:
-        """For writing while the stage computes, where the worker has cores to spare."""
+        """Threads that write while the stage computes, where the worker has cores to spare."""
         return spare_threads(self.picture.width * self.picture.height) // 2
 
     def is_done(self) -> bool:

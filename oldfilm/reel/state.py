@@ -62,7 +62,7 @@ def record_sighting(
 ) -> None:
     """Record what was found of a reel that no run has taken up.
 
-    One that is archived or needs a person stays so, with any refusal noted beside that.
+    A reel that is archived or needs a person stays so, with any refusal noted beside that.
     """
     record, before = (
         State(state=state, reason=reason, scan=scan, destination=destination),
@@ -82,7 +82,7 @@ def record_sighting(
 
 
 def _write(reel: Reel, record: State) -> None:
-    """A state that is recorded again keeps its date."""
+    """Write a state, unless it is the recorded one, which then keeps its date."""
     before = _read(reel)
     if before is None or record != before.model_copy(update={"since": record.since}):
         write_whole(reel.state_file, record.model_dump_json())

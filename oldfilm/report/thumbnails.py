@@ -16,7 +16,7 @@ _SIDE, _BYTES = 480, 150_000
 
 
 def thumbnails(reel: Reel, most: int) -> list[tuple[str, str]]:
-    """For the most changed shots, a caption, and the scan beside the latest result as a URL."""
+    """Captions and picture URLs of the most changed shots, with the scan beside the result."""
     plan = ReelPlan.of(reel)
     judged = [step for step in plan.steps if reel.get(Verdict, step.layer)]
     if not judged:

@@ -8,7 +8,7 @@ from oldfilm.hashing import sha256_of
 
 
 def sha256(path: Path, kind: str) -> str:
-    """Read again only when the file changes, which a long-lived worker must notice."""
+    """A file's hash, computed again only when it changes, which a long-lived worker must notice."""
     if not path.is_file():
         raise OldfilmError(f"There is no {kind} at {path}: check the path.")
     status = path.stat()

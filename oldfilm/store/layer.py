@@ -211,7 +211,7 @@ class Layer:
 
 
 def _planes(frame: np.ndarray) -> list[np.ndarray]:
-    """As integers, since OpenCV does not take every type."""
+    """A frame's channels as integers, since OpenCV does not take every type."""
     return list(frame.transpose(2, 0, 1).view(f"i{frame.itemsize}"))
 
 

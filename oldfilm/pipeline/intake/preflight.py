@@ -22,7 +22,7 @@ def open_any(path: Path, recipe: Recipe, *, alone: bool = False) -> AnyScan:
 
 
 def open_for(source: Path, target: Path) -> media.Scan:
-    """A film that is to be written to `target`. One picture out means one picture in."""
+    """Open a film that is to be written to `target`. One picture out means one picture in."""
     return media.open_scan(source, alone=is_picture(target))
 
 

@@ -11,7 +11,7 @@ from oldfilm.store.paths import Place, resolve_location
 
 
 def recipe_at(place: Place) -> Recipe:
-    """One in S3 is copied to this machine, as are the files that it names by relative paths."""
+    """Read a recipe. One in S3 is copied here, with the files that it names by relative paths."""
     file = resolve_location(place)
     if isinstance(file, Path):
         return read_recipe(file)

@@ -119,7 +119,7 @@ def _check_places(request: RunRequest, scan: Listed, view: View) -> Location:
 
 
 def _is_ours(folder: Location) -> bool:
-    """A work folder gets cleared, so it must not be one that the user keeps other things in."""
+    """Whether a folder is safe to work in and clear, as the user keeps nothing else there."""
     names = names_in(folder)
     if _MARKER in names or all(map(_LEASE_FILES.fullmatch, names)):
         return True

@@ -152,7 +152,7 @@ def _without_exceptions(recipe: Recipe, settings: dict[str, Any], known: Sequenc
 def _decided(
     reel: Reel, manifest: Manifest, earlier: Recipe, settings: dict[str, Any], shots: list[Shot]
 ) -> Recipe:
-    """A stage's setting goes to these shots, or without any to the reel. Corrected cuts add up."""
+    """The recipe with new settings for these shots, or else for the reel. Corrected cuts add up."""
     own = {name: value for name, value in settings.items() if shots and name in _BY_RANGE}
     cuts = {name: settings[name] for name in ("add_cuts", "remove_cuts") if settings.get(name)}
     rest = {name: value for name, value in settings.items() if name not in own | cuts}

@@ -23,7 +23,7 @@ def delivered_hashes(plan: ReelPlan) -> list[list[str | None]]:
 
 
 def write_cubes(plan: ReelPlan, folder: Path) -> None:
-    """Each cube as ENVI, with its rendering and its distances as PNG, all read back."""
+    """Write each cube as ENVI, with its rendering and its distances as PNG, all read back."""
     reel, layer, final = plan.reel, _delivered(plan), plan.layers[-1]
     cubes, picture, hashes = plan.info.cubes, plan.info.picture, reel.hashes(final)
     assert cubes

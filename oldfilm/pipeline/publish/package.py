@@ -133,7 +133,7 @@ def _unlike(file: Location, what: str) -> OldfilmError:
 
 
 def _carry(reel: Reel, carried: Location, target: Path, sha256: str | None) -> Path:
-    """A file that ingest copied must be as it was. If not, the scan is ingested again."""
+    """Copy a file that ingest kept. If it has changed, the scan is to be ingested again."""
     if not carried.exists() or sha256_of(carried) != sha256:
         reel.drop(Receipt, SCAN, reel.receipted(SCAN)[0])
         raise StoreDamaged(

@@ -111,7 +111,7 @@ def validate(plan: ReelPlan, step: Step | None = None) -> Verdict:
 
 
 def _warn_of_short_sound(plan: ReelPlan) -> None:
-    """A track may well end before the tail leader, so that does not hold a reel."""
+    """Warn of short sound, which holds no reel: a track may well end before the tail leader."""
     info, limits = plan.delivered, plan.recipe.limits
     if info.sound and info.fps:
         picture = float(plan.length / info.fps)
