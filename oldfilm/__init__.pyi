@@ -26,3 +26,4 @@ from .server.serve import serve as serve
 from .store.bag import verify as verify
 from .training.loop import train as train
 from .training.plan import Plan as Plan
+from .api.stabilise import stabilise as stabilise

@@ -216,6 +216,10 @@ class Cuts(Record):
     starts: tuple[int, ...]
     picture: tuple[int, int, int, int] | None = None
     """Left, top, width and height of the picture within any overscan, once it is looked for."""
+    surround: Literal["none", "borders", "overscan", "unclear"] | None = None
+    """What lies around it. Earlier releases did not say, and their finding is not used."""
+    film: tuple[tuple[float, float, float] | None, ...] = ()
+    """The film's x, y and angle in each frame of an overscan, where it could be located."""
 
 
 class Receipt(Record):

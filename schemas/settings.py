@@ -95,6 +95,8 @@ def type_of(setting: declared.Setting) -> Any:
     """The type that reads a stage's setting."""
     if get_origin(setting.type) is Literal:
         return Annotated[setting.type, word]
+    if setting.type is bool:
+        return Annotated[bool, word]
     bounded = Annotated[setting.type, Field(ge=setting.least, le=setting.most)]  # type: ignore[name-defined]
     return _READERS.get(setting.type, bounded)
 

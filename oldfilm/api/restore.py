@@ -1,83 +1,30 @@
-"""File to file, with no server: the flow's own steps over a temporary store."""
+"""Restore a reel, file to file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
 
-from oldfilm import media
-from oldfilm.api.outputs import drafting
-from oldfilm.compute.threads import Threads
-from oldfilm.errors import OldfilmError
-from oldfilm.pipeline.ingest import ingest
-from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture, open_for
-from oldfilm.pipeline.intake.source import stamp
-from oldfilm.pipeline.steps import treat
-from oldfilm.progress import bar
-from oldfilm.reel.plan import ReelPlan, Step
-from oldfilm.schemas.manifest import Manifest, Source
-from oldfilm.schemas.recipe import Recipe, make_recipe
-from oldfilm.store import paths
-from oldfilm.store.layer import Layer
-from oldfilm.store.lease import take_lease
-from oldfilm.store.paths import Place
-from oldfilm.store.reel import Reel
+from oldfilm.api.direct import recipe_for, treated
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.stages import Restore
+from oldfilm.store.paths import Place, local
 
 
 def restore(
     scan: Place,
     out: Place,
-    mode: Literal["repair", "enhance"] = "repair",
+    mode: Literal["repair", "enhance"] | None = None,
     fps: Fraction | float | str | None = None,
     weights: Place | None = None,
+    recipe: Recipe | None = None,
     **settings: Any,
 ) -> Path:
     """Find a scan's shots, restore them, and write `out`, which must not exist.
 
     With an extension `out` is one file in that format. Without one it is a folder of frames.
-    `weights` are a model of your own, from `train`. `settings` are any others of a recipe.
+    `mode` is `repair` by default, and `weights` are a model of your own, from `train`. These and
+    any other `settings` override the `recipe`.
     """
-    with treated(scan, out, make_recipe(mode=mode, fps=fps, weights=weights, **settings)):
-        return paths.local(out)
-
-
-@contextmanager
-def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
-    """Run a recipe's stages in a temporary store. `out` appears when the block ends."""
-    source, target = paths.local(scan), paths.local(out)
-    opened = open_for(source, target)
-    manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
-    media.check_export(target, opened, recipe.delivering(opened.info))
-    check_recipe(recipe, source, opened.info)
-    with (
-        drafting(target, extent(opened)) as draft,
-        temporary_reel(draft.parent / ".work" / opened.name, manifest) as reel,
-    ):
-        reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
-        ingest(reel, alone=is_picture(target))
-        plan = treat_here(reel)
-        frames = map(Layer(reel.store, plan.layers[-1]).read, range(plan.length))
-        sound = paths.local(reel.sound) if reel.sound.exists() else None
-        media.export(draft, bar("write", plan.length, frames), opened, plan.delivered, sound)
-        yield plan
-
-
-@contextmanager
-def temporary_reel(folder: Path, manifest: Manifest) -> Iterator[Reel]:
-    """An empty reel in a temporary folder, which the caller removes."""
-    with take_lease(folder) as lease:
-        reel = Reel(folder, lease)
-        reel.put(manifest)
-        yield reel
-
-
-def treat_here(reel: Reel) -> ReelPlan:
-    """Take a reel through its steps, with no check but that its values are finite."""
-    return treat(reel, Threads(), _check_finite)
-
-
-def _check_finite(plan: ReelPlan, step: Step | None) -> None:
-    receipts = plan.reel.receipts(step.layer) if step else []
-    if faulty := [number for receipt in receipts for number in receipt.non_finite]:
-        raise OldfilmError(f"Frame {faulty[0]} of {plan.manifest.scan} gave non-finite values.")
+    given = recipe_for(Restore, recipe, mode=mode, fps=fps, weights=weights, **settings)
+    with treated(scan, out, given):
+        return local(out)

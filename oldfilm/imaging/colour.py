@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.resampling import resample, uncovered
 
 _RED_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
 _BT601 = 0.299, 0.114
@@ -123,17 +124,21 @@ def move(
 ) -> np.ndarray:
     """A native frame whose part `inside` is resampled by an affine map `(2, 3)`, if there is one.
 
-    That part's own edges fill what is uncovered.
+    A pixel that this uncovers keeps the value that it had.
     """
     if transform is None:
         return frame
-    part, matrix = frame[inside].astype("f4"), np.reshape(np.asarray(transform, float), (2, 3))
-    size, flags = part.shape[1::-1], cv2.INTER_LANCZOS4
-    moved = cv2.warpAffine(part, matrix, size, None, flags, cv2.BORDER_REPLICATE)
-    moved, result = moved.reshape(part.shape), frame.copy()
+    part, matrix = frame[inside], np.reshape(np.asarray(transform, float), (2, 3))
+    values, result = part.astype("f4"), frame.copy()
+    if picture.floating:  # In linear light, a highlight would ring far into the shadows.
+        moved = _power(resample(_power(np.nan_to_num(values), 1 / GAMMA), matrix), GAMMA)
+    else:
+        moved = resample(values, matrix)
+    edges = np.divmod(np.flatnonzero(uncovered(matrix, part.shape[1::-1])), part.shape[1])
+    moved[edges] = part[edges]
     if picture.chroma_block != (1, 1):
         moved[..., 1:3] = _block_means(moved, picture.chroma_block)[..., 1:3]
-    result[inside] = moved if picture.floating else np.rint(moved.clip(0, picture.peak))
+    result[inside] = moved if picture.floating else np.rint(moved.clip(0, picture.peak, moved), moved)
     return result
 
 

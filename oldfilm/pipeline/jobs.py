@@ -1,19 +1,20 @@
 """Jobs: a stage over a shot or a tile, from one layer of the store to the next."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import add_change, move, to_rgb, widened
+from oldfilm.imaging.colour import add_change, move, shrink, thumbnail, to_rgb, widened
 from oldfilm.imaging.lazy import spare_threads
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
 from oldfilm.progress import log
+from oldfilm.reel.area import Area
 from oldfilm.reel.plan import Step
 from oldfilm.reel.tiles import (
     CUBE_BANDS,
@@ -64,7 +65,7 @@ class Job:
     """The frames that it writes."""
     context: range
     """The frames that it reads."""
-    rectangle: Rectangle
+    area: Area
     stage: Stage | None
     """None where the recipe leaves this shot as it is."""
     fingerprint: str
@@ -145,7 +146,7 @@ class Job:
         reel.put(receipt, self.layer, self.shot)
 
     def _make(self, device: str) -> Iterator[_Made]:
-        store, numbers, inside = self.reel.store, self.shot.frames, self.rectangle.slices
+        store, numbers = self.reel.store, self.shot.frames
         source, made = Layer(store, self.step.source), self.step.made
         if self.stage is None:
             blank = np.zeros(made.shape[:2], np.uint8)
@@ -153,29 +154,44 @@ class Job:
 
         def apply(numbered: tuple[int, Change]) -> _Made:
             number, change = numbered
+            shown, treated = self.area.shown(number).slices, self.area.treated(number).slices
             frame, trace = widened(source.read(number), made), np.zeros(made.shape[:2], np.uint8)
-            trace[inside] = change.trace
-            if _is_finite(change):
-                frame, chroma = (
-                    move(frame, change.transform, made, inside),
-                    self.step.kind.adds_colour,
-                )
-                frame[inside] = add_change(frame[inside], change.rgb, made, chroma_only=chroma)
-            return _Made(frame, trace, change)
+            if not _is_finite(change):
+                return _Made(frame, trace, change)
+            result = move(frame, change.transform, made, shown)
+            result = result.copy() if shown != treated else result
+            chroma_only = self.step.kind.adds_colour
+            result[shown] = add_change(result[shown], change.rgb, made, chroma_only=chroma_only)
+            trace[shown] = change.trace
+            if shown == treated:
+                return _Made(result, trace, change)
+            marks = np.zeros_like(trace)
+            frame[treated], marks[treated] = result[treated], trace[treated]
+            return _Made(frame, marks, change)
 
-        def shown(layer: Layer, **earlier: ShotFrames) -> ShotFrames:
-            """Pictures as RGB, and traces as they are."""
-            if layer.array.ndim == 3:
-                return ShotFrames(lambda n: layer.read(n)[inside], self.context)
-            picture = layer.picture
-            return ShotFrames(
-                lambda n: to_rgb(layer.read(n)[inside], picture), self.context, earlier
-            )
-
-        frames = shown(source, **{name: shown(Layer(store, name)) for name in self.reads})
+        earlier = {name: self._frames(Layer(store, name)) for name in self.reads}
+        frames = replace(self._frames(source), earlier=earlier)
         wanted = slice(numbers.start - self.context.start, numbers.stop - self.context.start)
         changes = zip(numbers, self.stage(frames, device, wanted), strict=True)
         return in_parallel(apply, changes, self._threads)
+
+    def _frames(self, layer: Layer) -> ShotFrames:
+        """A layer as the stage is shown it: pictures as RGB, and traces as they are."""
+        area, numbers = self.area, self.context
+
+        def read(number: int) -> np.ndarray:
+            return layer.read(number)[area.shown(number).slices]
+
+        if layer.array.ndim == 3:
+            return ShotFrames(read, numbers, lambda n, side: shrink(read(n), side))
+        picture, unknown = layer.picture, (np.nan,) * 3
+        return ShotFrames(
+            lambda n: to_rgb(read(n), picture),
+            numbers,
+            lambda n, side: thumbnail(read(n), picture, side),
+            np.array([area.shown(n)[:2] for n in numbers]) if area.shifts else None,
+            np.array([area.film.get(n, unknown) for n in numbers]) if area.film else None,
+        )
 
 
 def _is_finite(change: Change) -> bool:

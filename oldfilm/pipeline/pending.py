@@ -38,8 +38,10 @@ def jobs(plan: ReelPlan, step: Step) -> list[Job]:
             hashes = [layer.get(frame) for layer in inputs for frame in seen]
             if info.cubes:
                 hashes += cube_hashes(reel, UNFADED_CUBE, info, shot.start)
-            fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *overscan)
-            given = reel, step, number, piece, seen, plan.rectangle, stage, fingerprint
+            area = plan.area.during(seen)
+            where = [*overscan, area.film, area.shifts] if area.film or area.shifts else overscan
+            fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *where)
+            given = reel, step, number, piece, seen, area, stage, fingerprint
             planned.append((RenderJob if info.cubes else Job)(*given, tuple(earlier)))
     return planned
 

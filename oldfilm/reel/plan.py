@@ -7,6 +7,7 @@ from typing import NamedTuple
 from oldfilm.imaging.colour import in_colour
 from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
+from oldfilm.reel.area import Area
 from oldfilm.reel.timeline import Timeline
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
 from oldfilm.schemas.recipe import Recipe
@@ -48,8 +49,7 @@ class ReelPlan:
     reel: Reel
     manifest: Manifest
     timeline: Timeline
-    rectangle: Rectangle
-    """The part of each frame that stages treat."""
+    area: Area
     steps: tuple[Step, ...]
 
     @classmethod
@@ -63,9 +63,7 @@ class ReelPlan:
             if any(recipe.stage(kind, shot.start) for shot in timeline.shots):
                 steps.append(step := Step(kind, source, picture))
                 source, picture = step.layer, step.made
-        box = (cuts and cuts.picture) if recipe.picture == "auto" else recipe.picture
-        rectangle = _in_chroma_blocks(None if info.cubes else box, info.picture)
-        return cls(reel, manifest, timeline, rectangle, tuple(steps))
+        return cls(reel, manifest, timeline, Area.of(manifest, cuts), tuple(steps))
 
     @property
     def recipe(self) -> Recipe:
@@ -74,6 +72,10 @@ class ReelPlan:
     @property
     def info(self) -> ScanInfo:
         return self.manifest.info
+
+    @property
+    def rectangle(self) -> Rectangle:
+        return self.area.rectangle
 
     @property
     def shots(self) -> tuple[Shot, ...]:
@@ -98,16 +100,3 @@ class ReelPlan:
         return self.recipe.stage(step.kind, shot.start)
 
 
-def _in_chroma_blocks(box: object, picture: Picture) -> Rectangle:
-    """A box drawn in to whole blocks of chroma, or without one the whole frame."""
-    if not isinstance(box, tuple):
-        return Rectangle(0, 0, picture.width, picture.height)
-
-    def span(start: int, length: int, block: int, side: int) -> tuple[int, int]:
-        first, stop = start + -start % block, start + length
-        stop = side if stop == side else stop - stop % block
-        return (first, stop - first) if stop > first else (start, length)
-
-    left, width = span(box[0], box[2], picture.chroma_block[1], picture.width)
-    top, height = span(box[1], box[3], picture.chroma_block[0], picture.height)
-    return Rectangle(left, top, width, height)

@@ -27,10 +27,10 @@ class Frames:
     """Views of the scan and of the layers that `steps` made, moved to match the last of them."""
 
     def __init__(self, plan: ReelPlan, steps: Sequence[Step]) -> None:
-        self.dataset, self.steps, self.inside = dataset_of(plan), steps, plan.rectangle.slices
+        self.dataset, self.area = dataset_of(plan), plan.area
         self.pictures = {SCAN: plan.info.picture} | {step.layer: step.made for step in steps}
         self.transforms = [plan.reel.transforms(step.layer) for step in steps]
-        self.masked = next((step for step in steps if step.kind.trace_is_mask), None)
+        self.masked = [step for step in steps if step.kind.trace_is_mask]
         self.corrected = next((step for step in steps if step.kind.corrects_colour), None)
 
     def read(self, layer: str, number: int, *, trace: str = "") -> np.ndarray | None:
@@ -41,7 +41,7 @@ class Frames:
             return None
         picture = self.pictures[layer].as_mask() if trace else self.pictures[layer]
         for later in self.transforms[list(self.pictures).index(layer) :]:
-            frame = move(frame, later.get(number), picture, self.inside)
+            frame = move(frame, later.get(number), picture, self.area.shown(number).slices)
         return frame
 
     def _shown(self, frame: np.ndarray, layer: str, side: int) -> np.ndarray:
@@ -59,9 +59,9 @@ class Frames:
         view["layers"] = [name for name in compared if name in frames]
         view["lost"] = [name for name in compared if name not in frames]
 
-        step = self.masked
-        if step and (mask := self.read(step.layer, number, trace=step.kind.trace)) is not None:
-            mask = cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]  # It may have been moved.
+        traces = (self.read(step.layer, number, trace=step.kind.trace) for step in self.masked)
+        if masks := [trace > 127 for trace in traces if trace is not None]:  # Some were moved.
+            mask, step = np.any(masks, 0).view(np.uint8) * np.uint8(255), self.masked[-1]
             view["repaired"] = cv2.countNonZero(mask)
             if view["repaired"]:
                 view["marks"] = marks(mask, side)

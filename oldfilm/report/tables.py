@@ -101,14 +101,15 @@ class Tables:
         return results
 
     def plots(self) -> list[Plot]:
-        wanted = {}
+        wanted: dict[str, dict[str, np.ndarray]] = {}
         if self.verdicts and len(self.shots) < len(self.frames):
             # Later stages change contrast, and with it the size of the same flicker.
             flicker = {layer: self._flicker(layer) for layer in (SCAN, *self.made[:1])}
             wanted["Flicker, as a share of white"] = flicker
         for step in self.steps:
             for name, title in step.kind.plots.items():
-                wanted[title] = {step.layer: self.column(step.layer, name).to_numpy()}
+                layer = step.source if name.startswith("input_") else step.layer
+                wanted[title] = wanted.get(title, {}) | {layer: self.column(step.layer, name).to_numpy()}
         if self.made and len(self.frames) > 1:
             wanted["Mean change, as a share of white"] = {"all stages": self.change().to_numpy()}
         stride = -(-len(self.frames) // _MOST_POINTS)

@@ -4,9 +4,11 @@ from oldfilm.stages.checks import RESULT_CHECKS, SCAN_CHECKS, Check
 from oldfilm.stages.colourise import Colourise
 from oldfilm.stages.protocol import Stage
 from oldfilm.stages.restore import Restore
+from oldfilm.stages.stabilise import Stabilise
 from oldfilm.stages.unfade import Unfade
 
 STAGES: tuple[type[Stage], ...] = (
+    Stabilise,
     Restore,
     Unfade,
     Colourise,

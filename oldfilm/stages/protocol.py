@@ -24,6 +24,11 @@ class ShotFrames(Sequence[np.ndarray]):
     read: Callable[[int], np.ndarray]
     numbers: range
     """The frames' numbers in the reel."""
+    read_small: Callable[[int, int], np.ndarray]
+    origins: np.ndarray | None = None
+    """`(frame, 2)`: where in the scan each is cut from, if that follows the film in the gate."""
+    film: np.ndarray | None = None
+    """`(frame, 3)`: the film's own x, y and angle if an overscan shows them. NaN where it fails."""
     earlier: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
     """The same frames of each layer or trace that the stage `reads`, if the reel has it."""
 
@@ -32,6 +37,10 @@ class ShotFrames(Sequence[np.ndarray]):
 
     def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
         return self.read(self.numbers[index])
+
+    def thumbnail(self, index: int, side: int) -> np.ndarray:
+        """A frame no larger than `side`, which is much quicker to read."""
+        return self.read_small(self.numbers[index], side)
 
 
 class Change(NamedTuple):
@@ -68,6 +77,8 @@ class Stage(ABC):
     """The frames that it needs on each side of a piece of a long shot. None keeps shots whole."""
     uses_torch: ClassVar[bool] = False
     treats_cubes: ClassVar[bool] = False
+    moves_pixels: ClassVar[bool] = False
+    """Whether to measure its weave and its input's, and table every frame's transform."""
     trace_is_mask: ClassVar[bool] = False
     """Whether the trace marks pixels that were replaced. Checks skip them, and reports show red."""
     corrects_colour: ClassVar[bool] = False

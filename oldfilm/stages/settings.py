@@ -29,6 +29,11 @@ class Setting(NamedTuple):
     def names_files(self) -> bool:
         return self.type in (File, FileOrOff, Pictures)
 
+    @property
+    def off_flags(self) -> tuple[str, ...]:
+        """The words of a command that switch it off."""
+        return (self.flag.replace("--", "--no-"),) if self.type is bool else (self.flag, "off")
+
 
 def setting(
     default: T,

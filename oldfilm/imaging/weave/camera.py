@@ -44,19 +44,27 @@ def trend(path: np.ndarray, weave: float) -> np.ndarray:
 
 def jitter(path: np.ndarray) -> float:
     """The spread of what changes from frame to frame, in each axis of a path `(frame, axis)`."""
-    order = min(len(path) - 1, 3)
-    gain = np.linalg.norm(_DIFFERENCES[order - 1])
-    spreads = np.median(np.abs(np.diff(path, order, axis=0)), 0) / (0.6745 * gain)
+    gain = np.linalg.norm(_DIFFERENCES[2])
+    spreads = np.median(np.abs(np.diff(path, 3, axis=0)), 0) / (0.6745 * gain)
     return float(np.sqrt(np.square(spreads).mean()))
 
 
+def about_rest(path: np.ndarray, width: float) -> np.ndarray:
+    """A path `(frame, axis)` in pixels, less its median. It is zero where nothing moves visibly."""
+    away = path - np.median(path, 0)
+    if np.median(np.abs(away), 0).max() > 2 * _STEADY * width:
+        return away
+    return away * (np.abs(away).max(1, keepdims=True) > _VISIBLE * width)
+
+
 def weave_in(path: np.ndarray, width: float) -> np.ndarray:
-    """What is weave in a path `(frame, axis)` in pixels. It is zero where the film is steady."""
-    if len(path) < 3:
+    """The weave in a path `(frame, 3)` of x, y and angle, all as pixels. Steady film has none."""
+    if len(path) < 4:
         return np.zeros_like(path)
-    spread, slow = jitter(path), _slow_weave(path, width)
-    if spread > _STEADY * width or slow:
-        return path - trend(path, max(1.3 * spread, 2 * slow, _VISIBLE * width))
+    parts, slow = (path[:, :2], path[:, 2:]), _slow_weave(path, width)
+    if slow or max(map(jitter, parts)) > _STEADY * width:
+        spreads = (max(1.3 * jitter(part), 2 * slow, _VISIBLE * width) for part in parts)
+        return path - np.hstack(list(map(trend, parts, spreads)))
     # The film is steady but for any splice, whose frames jump away and come back.
     steps = np.diff(path, axis=0)
     jolts = steps - median_filter(steps, (9, 1), mode="nearest")

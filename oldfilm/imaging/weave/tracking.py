@@ -5,6 +5,7 @@ acceleration measures weave, whatever it lies on. The velocity is the background
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -192,3 +193,17 @@ def track(greys: Iterable[np.ndarray], origins: np.ndarray | None = None) -> Mov
         bands = [np.r_[0, -trust], 1 + np.r_[trust, 0] + np.r_[0, trust]]
         velocities = solveh_banded(bands, velocities - pulls)
     return Movement(starts, np.vstack([np.zeros(3), velocities.cumsum(0)]), int(lost.sum()))
+
+
+def weave(greys: Iterable[np.ndarray]) -> np.ndarray:
+    """How far each frame lies off the line between its neighbours, as a share of its width.
+
+    It takes the median of plain tracks, and so checks `track` without sharing its choices.
+    """
+    steps = []
+    for detail, other in pairwise(map(local_contrast, greys)):
+        moves = follow(detail, other, features(detail)[::2, ::2], rough_step(detail, other))
+        moves = moves[np.isfinite(moves)] / detail.shape[1]
+        enough = len(moves) >= _FEWEST
+        steps.append(complex(np.median(moves.real), np.median(moves.imag)) if enough else np.nan)
+    return np.r_[0, np.nan_to_num(np.abs(np.diff(steps))) / 2, 0][: len(steps) + 1]

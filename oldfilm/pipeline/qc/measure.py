@@ -1,6 +1,6 @@
 """Read every stored frame back, and put what the checks need in a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from oldfilm.imaging import qc_measures
-from oldfilm.imaging.colour import move
+from oldfilm.imaging.colour import luma, move, thumbnail
 from oldfilm.imaging.qc_measures import FrameStats
-from oldfilm.imaging.threads import cores
+from oldfilm.imaging.threads import cores, in_parallel
+from oldfilm.imaging.weave.tracking import weave
 from oldfilm.progress import bar
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.reel.tiles import SCAN_CUBE, read_cube
@@ -21,6 +22,7 @@ from oldfilm.store.layer import FrameLost, Layer, frame_hash
 Row = dict[str, Any]
 
 _TRANSFORM = "x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"
+_UNMOVED = 1, 0, 0, 0, 1, 0
 
 _BATCH = 8, 100
 """Frames that one thread measures at a time. Each batch also reads the frames at its ends."""
@@ -95,7 +97,7 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
         @lru_cache(4)
         def given(number: int) -> FrameStats:
             return qc_measures.frame_stats(
-                move(source.read(number), transforms.get(number), picture, plan.rectangle.slices),
+                move(source.read(number), transforms.get(number), picture, plan.area.shown(number).slices),
                 picture,
             )
 
@@ -116,7 +118,8 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
                 "non_finite": number in receipt.non_finite,
             }
             stored |= step.kind.measure(trace) | receipt.figures.get(number, {})
-            stored |= dict(zip(_TRANSFORM, transforms.get(number, ()), strict=False))
+            terms = transforms.get(number, _UNMOVED if step.kind.moves_pixels else ())
+            stored |= dict(zip(_TRANSFORM, terms, strict=False))
             made = qc_measures.frame_stats(frame, step.made)
             clear = qc_measures.undamaged(trace * np.uint8(step.kind.trace_is_mask))
             return _Result(made, qc_measures.patched(given(number), made, clear), clear, stored)
@@ -155,7 +158,27 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
         table[check.name] = table.groupby("shot")[check.name].transform("mean")
     present = table[table.missing == 0]
     added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
-    return table.assign(added_flicker=pd.concat(added) if added else np.nan)
+    table = table.assign(added_flicker=pd.concat(added) if added else np.nan)
+    if step.kind.moves_pixels and not present.empty:
+        table = table.assign(**_weave(plan, source, target, present))
+    return table
+
+
+def _weave(plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame) -> pd.DataFrame:
+    """How much each frame jolts before and after, and how much more its shot does after."""
+
+    def jolts(layer: Layer, frames: Sequence[int]) -> np.ndarray:
+        picture, inside = layer.picture, plan.rectangle.slices
+        greys = in_parallel(lambda n: luma(thumbnail(layer.read(n)[inside], picture, 480)), frames)
+        return weave(greys)
+
+    shots, moved = [], plan.reel.transforms(target.name)
+    for _, rows in present.groupby("shot"):
+        before = jolts(source, frames := rows.frame.tolist())
+        after = jolts(target, frames) if any(frame in moved for frame in frames) else before
+        added = max(np.sqrt(np.mean(after**2)) - 1.1 * np.sqrt(np.mean(before**2)), 0)
+        shots.append(pd.DataFrame({"input_weave": before, "weave": after, "added_weave": added}, rows.index))
+    return pd.concat(shots)
 
 
 def _added_flicker(shot: pd.DataFrame) -> pd.Series:

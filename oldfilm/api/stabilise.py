@@ -1,0 +1,26 @@
+"""Stabilise a reel, file to file."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+from oldfilm.api.direct import recipe_for, treated
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.stages import Stabilise
+from oldfilm.store.paths import Place, local
+
+
+def stabilise(
+    scan: Place,
+    out: Place,
+    camera: Literal["smooth", "lock"] | None = None,
+    fps: Fraction | float | str | None = None,
+    recipe: Recipe | None = None,
+) -> Path:
+    """Find a scan's shots, take out their gate weave, and write `out`, which must not exist.
+
+    `camera` is `smooth` by default, which keeps the camera's moves. `lock` holds each shot still.
+    """
+    asked = Recipe(stabilise=True)
+    with treated(scan, out, recipe_for(Stabilise, recipe.over(asked) if recipe else asked, camera=camera, fps=fps)):
+        return local(out)

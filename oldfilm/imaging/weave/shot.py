@@ -1,0 +1,86 @@
+"""Steadying one shot: the weave in each frame, the transform that undoes it, and its edges."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oldfilm.imaging.colour import luma
+from oldfilm.imaging.lazy import spare_threads
+from oldfilm.imaging.resampling import rigid
+from oldfilm.imaging.threads import in_parallel
+from oldfilm.imaging.weave import camera, tracking
+from oldfilm.imaging.weave.edges import fill_edges
+
+_NEIGHBOURS = -1, 1, -2, 2
+_FARTHEST = 0.15
+"""As a share of the frame: a shot that would have to move further cannot be locked off."""
+
+
+class Steadied(NamedTuple):
+    """One frame's correction. Without a transform it keeps its pixels."""
+
+    transform: np.ndarray | None
+    change: np.ndarray
+    edges: np.ndarray
+    notes: tuple[str, ...]
+
+
+def steady_shot(
+    frames: Sequence[np.ndarray],
+    thumbnail: Callable[[int, int], np.ndarray],
+    *,
+    lock: bool = False,
+    origins: np.ndarray | None = None,
+    film: np.ndarray | None = None,
+) -> Iterator[Steadied]:
+    """The correction of each float32 RGB frame. `thumbnail(index, side)` gives one shrunk.
+
+    `origins` `(frame, 2)` say where in the scan each frame was cut from. `film` `(frame, 3)` is the
+    film's own x, y and angle, where perforations or frame lines show it.
+    """
+    read, length = lru_cache(len(_NEIGHBOURS) + 1)(frames.__getitem__), len(frames)
+    size, levels = read(0).shape[1::-1], np.zeros(length)
+    origins = np.zeros((length, 2)) if origins is None else origins
+    scale = np.divide(size, thumbnail(0, tracking.SIDE).shape[1::-1])
+
+    def grey(index: int) -> np.ndarray:
+        small = luma(thumbnail(index, tracking.SIDE))
+        levels[index] = max(small.mean(), 0.01)
+        return small
+
+    greys = in_parallel(grey, range(length), spare_threads(size[0] * size[1]))
+    starts, path, lost = tracking.track(greys, origins / scale)
+    path[:, :2] *= scale
+    weave, notes = _weave(path, None if film is None else film[starts], size, lock)
+    notes += [f"its movement could not be measured in {lost} frames"] * (lost > 0)
+    for index in range(length):
+        own = int(np.searchsorted(starts, index, "right")) - 1
+        if not weave[own].any():
+            blank = np.zeros((*size[::-1], 3), np.float32)
+            yield Steadied(None, blank, np.zeros(size[::-1], np.uint8), tuple(notes))
+            continue
+        neighbours = []
+        for other in (own + n for n in _NEIGHBOURS if 0 <= own + n < len(starts)):
+            x, y, angle = path[other] - path[own] - [*(origins[starts[other]] - origins[index]), 0]
+            gain = levels[index] / levels[starts[other]]
+            neighbours.append((partial(read, starts[other]), rigid(x, y, angle, size), gain))
+        x, y, angle = -weave[own]
+        transform = rigid(x, y, angle, size)
+        yield Steadied(transform, *fill_edges(read(index), transform, neighbours), tuple(notes))
+
+
+def _weave(
+    path: np.ndarray, film: np.ndarray | None, size: tuple[int, int], lock: bool
+) -> tuple[np.ndarray, list[str]]:
+    """The x, y and angle to take out of each film frame, and what to say of how they were found."""
+    notes, to_pixels = [], np.array([1, 1, np.hypot(*size) / 4])
+    if lock:
+        if (np.ptp(path[:, :2], axis=0) < 2 * _FARTHEST * np.array(size)).all():
+            return camera.about_rest(path * to_pixels, max(size)) / to_pixels, ["locked off"]
+        notes.append("the camera moves too far to be locked off")
+    if film is not None and np.isfinite(film).all():
+        notes.append("registered on the film outside the picture")
+        return camera.about_rest(film * to_pixels, max(size)) / to_pixels, notes
+    return camera.weave_in(path * to_pixels, max(size)) / to_pixels, notes

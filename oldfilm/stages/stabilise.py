@@ -1,0 +1,55 @@
+"""Removal of gate weave from one shot."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from oldfilm.stages.checks import Check
+from oldfilm.stages.protocol import WHOLE, Change, ShotFrames, Stage
+from oldfilm.stages.settings import setting
+
+_PLOT = "Weave, as a share of the picture's width"
+
+
+@dataclass(frozen=True)
+class Stabilise(Stage):
+    """Moves each frame to steady it. Its trace is 255 on the edges that were uncovered."""
+
+    version = 1
+    layer, trace = "stabilised", "edges"
+    moves_pixels = trace_is_mask = True
+    checks = (
+        Check(
+            "added_weave",
+            "less steady than the input",
+            0.0005,
+            "Weave added to a shot, as a share of the picture's width.",
+            "leave them unstabilised",
+            is_share=True,
+        ),
+    )
+    plots: ClassVar = {"input_weave": _PLOT, "weave": _PLOT}
+    undo = "Leave {} unstabilised"
+
+    stabilise: bool = setting(False, "Remove gate weave.", by_range=True)
+    camera: Literal["smooth", "lock"] = setting(
+        "smooth",
+        "When stabilising, smooth keeps the camera's moves, and lock holds each shot still.",
+        by_range=True,
+    )
+
+    def describe(self, measured: Callable[[str], np.ndarray]) -> str:
+        return "stabilised" if np.nansum(measured("moved")) else "not stabilised, as it is steady"
+
+    def __call__(self, frames: ShotFrames, device: str, wanted: slice = WHOLE) -> Iterator[Change]:
+        from oldfilm.imaging.weave.shot import steady_shot
+
+        lock = self.camera == "lock"
+        steadied = steady_shot(
+            frames, frames.thumbnail, lock=lock, origins=frames.origins, film=frames.film
+        )
+        for transform, change, edges, notes in islice(steadied, wanted.start, wanted.stop):
+            yield Change(change, edges, transform, {"moved": float(transform is not None)}, notes)
