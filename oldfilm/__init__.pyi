@@ -6,6 +6,7 @@ from .api.degrade import degrade as degrade
 from .api.evaluation.evaluate import evaluate as evaluate
 from .api.inspect import inspect as inspect
 from .api.restore import restore as restore
+from .api.stabilise import stabilise as stabilise
 from .api.unfade import unfade as unfade
 from .errors import OldfilmError as OldfilmError
 from .errors import ReelHeld as ReelHeld
@@ -26,4 +27,3 @@ from .server.serve import serve as serve
 from .store.bag import verify as verify
 from .training.loop import train as train
 from .training.plan import Plan as Plan
-from .api.stabilise import stabilise as stabilise

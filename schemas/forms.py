@@ -96,18 +96,19 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
 _File = _text_like("[/~].*", "A whole path, such as /films/file")
 _FileOrOff = _text_like("[/~].*|off", "A whole path, such as /films/file, or off")
+_NO_YES = Literal["no", "yes"]
+"""A switch cannot be left empty."""
 _STAGE_FIELDS = {
     name: kind
     for name, setting in SETTINGS.items()
     for declared, kind in (
+        (bool, _NO_YES),
         (File, _File),
         (FileOrOff, _FileOrOff),
         (Pictures, list[_FileOrOff]),  # type: ignore[valid-type]
     )
     if setting.type == declared
 }
-_NO_YES = Literal["no", "yes"]
-"""A switch cannot be left empty."""
 
 CubesForm = _form_of(CubeSettings, _UNCHANGED, white=_File, dark=_File, crop=list[int])
 RecipeForm = _form_of(
@@ -154,8 +155,8 @@ def filled_in(form: BaseModel | None) -> dict[str, Any]:
 def as_form(recipe: Recipe) -> dict[str, Any]:
     """What a recipe states, as the form would submit it."""
     stated = recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    if "allow_gaps" in stated:
-        stated["allow_gaps"] = "yes" if recipe.allow_gaps else "no"
+    for settings in (stated, *stated.get("shots", ())):
+        settings |= {n: "yes" if v else "no" for n, v in settings.items() if isinstance(v, bool)}
     if isinstance(recipe.picture, tuple):
         stated["picture"] = ", ".join(map(str, recipe.picture))
     for shot in stated.get("shots", ()):

@@ -230,6 +230,14 @@ def make_recipe(**settings: Any) -> Recipe:
         raise OldfilmError(f"{explain(error)}.") from error
 
 
+def recipe_for(kind: type[Stage], recipe: Recipe | None, **settings: Any) -> Recipe:
+    """Settings over a recipe, with every stage off but one. The recipe's ranges stay as cuts."""
+    given = make_recipe(**settings).over(recipe or Recipe())
+    others = {other.switch().name for other in STAGES if other is not kind}
+    shots = [shot.model_dump(exclude=others) for shot in given.shots]
+    return make_recipe(**dict.fromkeys(others, "off"), shots=shots).over(given)
+
+
 def explain(error: ValidationError) -> str:
     """The first fault in some settings, as a phrase."""
     first = error.errors()[0]

@@ -13,8 +13,8 @@ import psutil
 import xarray as xr
 from pydantic import TypeAdapter
 
-from oldfilm.api.outputs import drafting
 from oldfilm.api.direct import temporary_reel, treat_here
+from oldfilm.api.outputs import drafting
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.pixels import picture_for

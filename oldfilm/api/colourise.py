@@ -5,10 +5,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from oldfilm.api.direct import recipe_for, treated
+from oldfilm.api.direct import treated
 from oldfilm.errors import OldfilmError
 from oldfilm.progress import log
-from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.recipe import Recipe, recipe_for
 from oldfilm.stages.colourise import Colourise
 from oldfilm.store.layer import Layer
 from oldfilm.store.paths import Place, local

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
 
-from oldfilm.stages import STAGES, Stage
 from oldfilm import media
 from oldfilm.api.outputs import drafting
 from oldfilm.compute.threads import Threads
-from oldfilm.errors import OldfilmError
+from oldfilm.errors import OldfilmError, ReelHeld
 from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture, open_for
 from oldfilm.pipeline.intake.source import stamp
@@ -18,7 +15,8 @@ from oldfilm.pipeline.steps import treat
 from oldfilm.progress import bar
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.schemas.manifest import Manifest, Source
-from oldfilm.schemas.recipe import Recipe, make_recipe
+from oldfilm.schemas.recipe import Recipe
+from oldfilm.stages.checks import UNCLEAR_PICTURE
 from oldfilm.store import paths
 from oldfilm.store.layer import Layer
 from oldfilm.store.lease import take_lease
@@ -26,18 +24,12 @@ from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
 
 
-def recipe_for(kind: type[Stage], recipe: Recipe | None, **settings: Any) -> Recipe:
-    """Settings over a recipe, with every stage off but one. The recipe's ranges stay as cuts."""
-    given = make_recipe(**settings).over(recipe or Recipe())
-    others = {other.switch().name for other in STAGES if other is not kind}
-    shots = [shot.model_dump(exclude=others) for shot in given.shots]
-    return make_recipe(**dict.fromkeys(others, "off"), shots=shots).over(given)
-
-
 @contextmanager
 def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
     """Run a recipe's stages in a temporary store. `out` appears when the block ends."""
     source, target = paths.local(scan), paths.local(out)
+    if not recipe.stages:
+        raise OldfilmError("The recipe switches this treatment off: leave that setting out.")
     opened = open_for(source, target)
     manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, recipe.delivering(opened.info))
@@ -65,11 +57,13 @@ def temporary_reel(folder: Path, manifest: Manifest) -> Iterator[Reel]:
 
 
 def treat_here(reel: Reel) -> ReelPlan:
-    """Take a reel through its steps, with no check but that its values are finite."""
-    return treat(reel, Threads(), _check_finite)
+    """Take a reel through its steps, checking only what would make a result wrong."""
+    return treat(reel, Threads(), _check_result)
 
 
-def _check_finite(plan: ReelPlan, step: Step | None) -> None:
+def _check_result(plan: ReelPlan, step: Step | None) -> None:
+    if plan.picture_is_unclear:
+        raise ReelHeld(f"{plan.manifest.scan} was not treated, as {UNCLEAR_PICTURE.reason}.")
     receipts = plan.reel.receipts(step.layer) if step else []
     if faulty := [number for receipt in receipts for number in receipt.non_finite]:
         raise OldfilmError(f"Frame {faulty[0]} of {plan.manifest.scan} gave non-finite values.")

@@ -4,8 +4,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
 
-from oldfilm.api.direct import recipe_for, treated
-from oldfilm.schemas.recipe import Recipe
+from oldfilm.api.direct import treated
+from oldfilm.schemas.recipe import Recipe, recipe_for
 from oldfilm.stages import Restore
 from oldfilm.store.paths import Place, local
 

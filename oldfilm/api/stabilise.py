@@ -4,8 +4,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
-from oldfilm.api.direct import recipe_for, treated
-from oldfilm.schemas.recipe import Recipe
+from oldfilm.api.direct import treated
+from oldfilm.schemas.recipe import Recipe, recipe_for
 from oldfilm.stages import Stabilise
 from oldfilm.store.paths import Place, local
 
@@ -21,6 +21,6 @@ def stabilise(
 
     `camera` is `smooth` by default, which keeps the camera's moves. `lock` holds each shot still.
     """
-    asked = Recipe(stabilise=True)
-    with treated(scan, out, recipe_for(Stabilise, recipe.over(asked) if recipe else asked, camera=camera, fps=fps)):
+    asked = (recipe or Recipe()).over(Recipe(stabilise=True))
+    with treated(scan, out, recipe_for(Stabilise, asked, camera=camera, fps=fps)):
         return local(out)

@@ -19,7 +19,7 @@ from oldfilm.media.envi.cube_scan import CubeScan, Framed, rendering, strips
 from oldfilm.pipeline.intake.preflight import check_recipe
 from oldfilm.progress import bar, log
 from oldfilm.schemas.provenance import NOTICE
-from oldfilm.schemas.recipe import CubeSettings, Recipe, make_recipe
+from oldfilm.schemas.recipe import CubeSettings, Recipe, recipe_for
 from oldfilm.stages.unfade import Unfade
 from oldfilm.stages.unfade_cube import unfade_rows
 from oldfilm.store.paths import Place, local
@@ -31,22 +31,25 @@ _MOST_STRIPS = 4
 def unfade(
     scan: Place,
     out: Place,
-    codebook: Place,
-    method: Method = "fit",
+    codebook: Place | None = None,
+    method: Method | None = None,
     fps: Fraction | float | str | None = None,
     cubes: CubeSettings | None = None,
+    recipe: Recipe | None = None,
     **settings: Any,
 ) -> Path:
     """Write `out`, which must not exist, and log a warning where the codebook fits poorly.
 
     Cubes are written as ENVI to a `.hdr` or a folder. Any other format gets their rendering.
     """
-    book = local(codebook)
-    recipe = make_recipe(mode="off", codebook=book, method=method, fps=fps, cubes=cubes, **settings)
+    settings |= {"codebook": codebook and local(codebook), "method": method, "cubes": cubes}
+    recipe = recipe_for(Unfade, recipe, fps=fps, **settings)
+    if not recipe.stages:
+        raise OldfilmError("Unfading needs a codebook: give one, as in --codebook pink.codebook.")
     if find_cubes(local(scan)):
-        return _unfade_cubes(CubeScan(local(scan), recipe.cubes), local(out), book, recipe)
+        return _unfade_cubes(CubeScan(local(scan), recipe.cubes), local(out), recipe)
     # Deferred: cubes need no store, and its libraries take longer to load than a cube to unfade.
-    from oldfilm.api.restore import treated
+    from oldfilm.api.direct import treated
     from oldfilm.store.layer import Layer
 
     with treated(scan, out, recipe) as plan:
@@ -64,21 +67,23 @@ def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
         )
 
 
-def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> Path:
+def _unfade_cubes(scan: CubeScan, target: Path, recipe: Recipe) -> Path:
     info = scan.info.at_rate(recipe.fps)
     check_recipe(recipe, scan.path, info)
-    stage, suffix = Unfade(book, recipe.method), target.suffix.lower()
+    first: Any = recipe.stages[0]
+    suffix = target.suffix.lower()
     # Loaded here, or each thread would load its own.
-    bands = np.asarray(stage.unfader(scan.wavelengths.tolist()).wavelengths)
+    bands = np.asarray(first.unfader(scan.wavelengths.tolist()).wavelengths)
     if suffix == ".hdr" and len(scan.cubes) > 1:
         raise OldfilmError(f"{target} cannot hold {len(scan.cubes)} cubes: name a folder.")
     if suffix not in ("", ".hdr"):
         media.check_export(target, scan, info)  # type: ignore[arg-type]
         scan.check_unbroken()
 
-    def whole(cube: Framed, header: Path | None) -> np.ndarray:
+    def whole(number: int, cube: Framed, header: Path | None) -> np.ndarray:
         """Unfade a cube into an ENVI file, or else into the rendering that is returned."""
         size = cube.shape[:2]
+        stage: Any = recipe.stage(Unfade, number)
         picture, trace = np.empty((*size, 3), np.uint16), np.empty(size, np.uint8)
 
         def piece(rows: slice) -> None:
@@ -96,7 +101,7 @@ def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> P
         _judge(cube.cube.name, far_share(trace), recipe)
         return picture
 
-    cubes: Iterator[Framed] = bar("unfade", len(scan.cubes), scan.cubes)
+    cubes: Iterator[tuple[int, Framed]] = bar("unfade", len(scan.cubes), enumerate(scan.cubes))
     # A strip to each core, which beats sharing out each small matrix product.
     with (
         drafting(target, scan.path) as draft,
@@ -104,8 +109,8 @@ def _unfade_cubes(scan: CubeScan, target: Path, book: Path, recipe: Recipe) -> P
         threadpool_limits(1),
     ):
         if suffix in ("", ".hdr"):
-            for cube in cubes:
-                whole(cube, draft if suffix else draft / f"{cube.cube.name}.hdr")
+            for number, cube in cubes:
+                whole(number, cube, draft if suffix else draft / f"{cube.cube.name}.hdr")
         else:
-            media.export(draft, (whole(cube, None) for cube in cubes), scan, info, None)  # type: ignore[arg-type]
+            media.export(draft, (whole(*cube, None) for cube in cubes), scan, info, None)  # type: ignore[arg-type]
     return target

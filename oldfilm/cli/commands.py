@@ -19,9 +19,12 @@ def _recipe(arguments: Namespace) -> Any:
     return make_recipe(**given(Recipe), cubes=given(CubeSettings))
 
 
-def _stated(arguments: Namespace) -> dict[str, Any]:
-    recipe = _recipe(arguments)
-    return {name: getattr(recipe, name) for name in recipe.model_fields_set}
+def _direct_recipe(arguments: Namespace) -> Any:
+    """A direct command's recipe, which must have what its stage cannot do without."""
+    command, switch = getattr(arguments, "needs", (None, None))
+    if command and switch and not (arguments.recipe or getattr(arguments, switch.name)):
+        command.error(f"{switch.flag} is required, unless a --recipe gives it")
+    return _recipe_and_file(arguments)
 
 
 def _print_facts(facts: dict[str, Any], as_json: bool) -> None:
@@ -39,10 +42,11 @@ def demo(arguments: Namespace) -> None:
 
 
 def _recipe_and_file(arguments: Namespace) -> Any:
+    if not arguments.recipe:
+        return _recipe(arguments)
     from oldfilm.pipeline.intake.recipes import recipe_at
 
-    flags = _recipe(arguments)
-    return flags.over(recipe_at(arguments.recipe)) if arguments.recipe else flags
+    return _recipe(arguments).over(recipe_at(arguments.recipe))
 
 
 def _options(arguments: Namespace, *names: str) -> dict[str, Any]:
@@ -113,15 +117,19 @@ def shots(arguments: Namespace) -> None:
         print(f"{number:4}{shot.start:8}{shot.stop:8}")
 
 
+def stabilise(arguments: Namespace) -> None:
+    """Take the gate weave out of a scan, to a file or folder. A steady shot is left as it is."""
+    print(oldfilm.stabilise(arguments.scan, arguments.out, recipe=_direct_recipe(arguments)))
+
+
 def restore(arguments: Namespace) -> None:
     """Restore a scan to a file or folder, with no server, checks or package."""
-    print(oldfilm.restore(arguments.scan, arguments.out, **_stated(arguments)))
+    print(oldfilm.restore(arguments.scan, arguments.out, recipe=_direct_recipe(arguments)))
 
 
 def colourise(arguments: Namespace) -> None:
     """Colour a grey or tinted reel from key frames. A shot that no key fits is left as it is."""
-    settings = _stated(arguments)
-    print(oldfilm.colourise(arguments.scan, arguments.out, settings.pop("key_frames"), **settings))
+    print(oldfilm.colourise(arguments.scan, arguments.out, recipe=_direct_recipe(arguments)))
 
 
 def codebook(arguments: Namespace) -> None:
@@ -133,7 +141,7 @@ def codebook(arguments: Namespace) -> None:
 
 def unfade(arguments: Namespace) -> None:
     """Bring back faded colour with a codebook. It warns of a poor fit, and still writes."""
-    print(oldfilm.unfade(arguments.scan, arguments.out, **_stated(arguments)))
+    print(oldfilm.unfade(arguments.scan, arguments.out, recipe=_direct_recipe(arguments)))
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -16,7 +16,7 @@ from importlib.metadata import version
 from typing import Any, Literal, get_args, get_origin
 
 from oldfilm.cli import commands
-from oldfilm.stages import SETTINGS, Colourise, Restore, Stage, Unfade
+from oldfilm.stages import SETTINGS, Colourise, Restore, Stabilise, Stage, Unfade
 from oldfilm.stages.settings import File, FileOrOff, Model, Pictures, Setting
 from oldfilm.training.plan import Plan
 
@@ -85,12 +85,20 @@ def _add_setting(command: ArgumentParser, setting: Setting, **options: Any) -> N
 def _add_stage(command: ArgumentParser, kind: type[Stage]) -> None:
     """The flags of a stage's own command, which cannot switch it off."""
     switch, *others = kind.settings()
-    if get_origin(switch.type) is Literal and kind().enabled():
+    if get_origin(switch.type) is Literal:
         _add_setting(command, switch, choices=[c for c in get_args(switch.type) if c != "off"])
-    else:
-        _add_setting(command, switch, required=True)
+    elif switch.type is not bool:
+        _add_setting(command, switch)
+        command.set_defaults(needs=(command, switch))
     for setting in others:
         _add_setting(command, setting)
+    _add_recipe_file(command, "settings in YAML, as for a run; flags override it")
+
+
+def _add_recipe_file(command: ArgumentParser, about: str) -> None:
+    command.add_argument("--recipe", metavar="FILE", help=about)
+    about = "the area to treat: auto (the default), whole, or LEFT,TOP,WIDTH,HEIGHT in pixels"
+    command.add_argument("--picture", metavar="AREA", help=about)
 
 
 def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
@@ -119,7 +127,7 @@ def _add_cubes(command: ArgumentParser) -> _ArgumentGroup:
 def _add_recipe(
     command: ArgumentParser, about: str = "settings in YAML; flags override it"
 ) -> None:
-    command.add_argument("--recipe", metavar="FILE", help=about)
+    _add_recipe_file(command, about)
     _add_fps(command)
     about = "accept a sequence that lacks frames, and record which"
     command.add_argument("--allow-gaps", action="store_true", default=None, help=about)
@@ -261,6 +269,10 @@ def make_parser() -> ArgumentParser:
         command = add(act, "reel.mkv --json")
         command.add_argument("scan", metavar="SCAN", help=_SCAN)
         _add_json(command)
+
+    command = add(commands.stabilise, "reel.mkv steady.mkv --camera lock")
+    _add_in_out(command)
+    _add_stage(command, Stabilise)
 
     command = add(commands.restore, "reel.mkv restored.mkv --mode enhance")
     _add_in_out(command)

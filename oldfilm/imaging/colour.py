@@ -138,7 +138,9 @@ def move(
     moved[edges] = part[edges]
     if picture.chroma_block != (1, 1):
         moved[..., 1:3] = _block_means(moved, picture.chroma_block)[..., 1:3]
-    result[inside] = moved if picture.floating else np.rint(moved.clip(0, picture.peak, moved), moved)
+    result[inside] = (
+        moved if picture.floating else np.rint(moved.clip(0, picture.peak, moved), moved)
+    )
     return result
 
 

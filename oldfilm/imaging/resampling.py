@@ -26,7 +26,9 @@ def rigid(x: float, y: float, angle: float, size: tuple[int, int]) -> np.ndarray
 
 def uncovered(transform: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The mask `(y, x)` of the pixels that a transform takes from outside the frame."""
-    return cv2.warpAffine(np.ones(size[::-1], np.uint8), transform, size, None, cv2.INTER_NEAREST) == 0
+    return (
+        cv2.warpAffine(np.ones(size[::-1], np.uint8), transform, size, None, cv2.INTER_NEAREST) == 0
+    )
 
 
 def resample(image: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -34,7 +36,9 @@ def resample(image: np.ndarray, transform: np.ndarray) -> np.ndarray:
     (xx, xy, x), (yx, yy, y) = transform
     if xx != 1 or abs(yy - yx * xy - 1) > 1e-12:  # It scales as well.
         flags, size = cv2.INTER_LANCZOS4, image.shape[1::-1]
-        return cv2.warpAffine(image, transform, size, None, flags, cv2.BORDER_REFLECT).reshape(image.shape)
+        return cv2.warpAffine(image, transform, size, None, flags, cv2.BORDER_REFLECT).reshape(
+            image.shape
+        )
     return _sheared(_sheared(image, 1, x, xy), 0, y - yx * x, yx)
 
 
@@ -51,7 +55,10 @@ def _sheared(image: np.ndarray, axis: int, shift: float, shear: float) -> np.nda
         band = np.s_[start:stop] if axis else np.s_[:, start:stop]
         moved = cv2.filter2D(image[band], -1, kernel, borderType=cv2.BORDER_REFLECT)
         # A whole number of pixels is only a copy. What it uncovers is the caller's to fill.
-        moved, step = moved.reshape(image[band].shape).swapaxes(0, axis), int(np.clip(whole, -length, length))
+        moved, step = (
+            moved.reshape(image[band].shape).swapaxes(0, axis),
+            int(np.clip(whole, -length, length)),
+        )
         target = result[band].swapaxes(0, axis)
         target[max(step, 0) : length + min(step, 0)] = moved[max(-step, 0) : length - max(step, 0)]
         target[: max(step, 0)], target[length + min(step, 0) :] = moved[0], moved[-1]

@@ -11,6 +11,7 @@ from .frames.frame_files import write_sequence as write_sequence
 from .scan import Scan as Scan
 from .scan import open_scan as open_scan
 from .summary import describe as describe
+from .summary import sample_frames as sample_frames
 from .video.h264 import write_viewing_copy as write_viewing_copy
 from .video.lossy import check_copy as check_copy
 from .video.master import read_back as read_back

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from oldfilm.imaging.picture import Picture
 from oldfilm.media.discovery.listing import list_reel
 from oldfilm.media.frames import sequence
 from oldfilm.media.video.reader import Video
+
+_QUICK_PIXELS, _MOST_SAMPLES = 10_000_000, 9
 
 
 def describe(path: Path) -> dict[str, Any]:
@@ -50,3 +53,20 @@ def _sha256(frame: np.ndarray, dtype: str) -> str:
     for row in frame:  # A whole 4K frame of floats would be 150 MB of new memory.
         digest.update(np.ascontiguousarray(row, dtype).data)
     return digest.hexdigest()
+
+
+def sample_frames(path: Path) -> tuple[list[np.ndarray], Picture]:
+    """Native frames from along one file or a folder's sequence: as many as are quick to decode."""
+
+    def shares(picture: Picture) -> np.ndarray:
+        count = np.clip(_QUICK_PIXELS // (picture.width * picture.height), 1, _MOST_SAMPLES)
+        return (np.arange(count) + 0.5) / count
+
+    listing = list_reel(path, alone=True)
+    if listing.is_video:
+        with Video(path) as video:
+            frames = [video.native(video.near(share)) for share in shares(video.header.picture)]
+            return frames, video.header.picture
+    picture = sequence.read_first(listing.files)[1].picture
+    chosen = np.unique((shares(picture) * len(listing.files)).astype(int))
+    return list(sequence.read_all([listing.files[n] for n in chosen], picture)), picture

@@ -9,7 +9,6 @@ import numpy as np
 
 from oldfilm.imaging.colour import add_change, move, shrink, thumbnail, to_rgb, widened
 from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering

@@ -1,7 +1,6 @@
 """Divide a reel into shots."""
 
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.layer import Layer
 from oldfilm.store.paths import Place, local
 from oldfilm.store.reel import Reel
+
+_SAMPLES = 9
 
 
 def _detect(frames: Iterable[np.ndarray], picture: Picture, count: int | None) -> list[range]:
@@ -50,22 +51,31 @@ def mark_cuts(reel: Reel) -> ReelPlan:
     if manifest.info.cubes:
         return ReelPlan.of(reel, manifest)
     layer, picture, fingerprint = Layer(reel.store, SCAN), manifest.info.picture, reel.pixels(SCAN)
-    sample = np.unique(np.linspace(0, length - 1, overscan.SAMPLES + 2)[1:-1].round())
-    thumbnails = LazyFrames(
-        cache(lambda n: thumbnail(layer.read(int(n)), picture, overscan.SIDE)), sample.tolist()
-    )
+
+    def small(number: int) -> np.ndarray:
+        return thumbnail(layer.read(number), picture, overscan.SIDE)
+
+    sample = np.unique(np.linspace(0, length - 1, _SAMPLES + 2)[1:-1].round().astype(int))
     for stage in manifest.recipe.stages:
-        stage.check_samples(str(manifest.scan), thumbnails)
+        stage.check_samples(str(manifest.scan), LazyFrames(small, sample.tolist()))
     if known is None or known.fingerprint != fingerprint:
         found = _detect(in_parallel(layer.read, range(length)), picture, length)
         known = Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found))
         log.info("%s: found %d shot%s", reel.name, len(found), "s" * (len(found) > 1))
-    if known.picture is None:
-        inside = overscan.find_picture(thumbnails, picture.width, picture.height).rectangle
-        reel.put(known.model_copy(update={"picture": tuple(inside)}))
+        reel.put(known)
+    if known.surround is None and manifest.recipe.picture == "auto":
+        frames = LazyFrames(small, range(length))
+        rectangle, surround, film = overscan.find_picture(frames, picture.width, picture.height)
+        rows = [] if film is None else film.round(6).tolist()
+        located = tuple(row if np.isfinite(row).all() else None for row in rows)
+        reel.put(
+            Cuts.model_validate(
+                dict(known) | {"picture": rectangle, "surround": surround, "film": located}
+            )
+        )
     plan = ReelPlan.of(reel, manifest)
     if not plan.rectangle.fills(picture):
         area = "{2}x{3} at {0}, {1}".format(*plan.rectangle)
-        log.info("%s: treating %s, and leaving the overscan", reel.name, area)
+        log.info("%s: treating %s, and leaving what is around it", reel.name, area)
     layer.set_rectangle(plan.rectangle)
     return plan

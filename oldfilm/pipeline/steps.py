@@ -34,6 +34,8 @@ def treat(reel: Reel, executor: Executor, check: Callable[..., object]) -> ReelP
     call("ingest", ingest, reel)
     call("check scan", check, ReelPlan.of(reel), None)
     plan = call("find shots", mark_cuts, reel)
+    if plan.picture_is_unclear:
+        call("check picture", check, plan, None)
     executor.process(open_tile_jobs(plan))
     for step in plan.steps:
         executor.process(open_jobs(plan, step))

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 from oldfilm.schemas.manifest import Finding, Record
 from oldfilm.stages import Stage
+from oldfilm.stages.checks import UNCLEAR_PICTURE
 from oldfilm.store.reel import Reel
 
 RESULT_DIGITS = 12
@@ -49,6 +50,12 @@ def next_steps(reel: Reel, findings: Sequence[Finding], result: str | None) -> l
 
     if result := result and result[:RESULT_DIGITS]:
         return [step("Publish it", "approve", "--result", result, result=result, by="")]
+    if any(finding.check == UNCLEAR_PICTURE.name for finding in findings):
+        areas = {
+            "Treat this area, once you have filled it in": "LEFT,TOP,WIDTH,HEIGHT",
+            "Treat the whole frame": "whole",
+        }
+        return [step(p, "rerun", "--picture", a, recipe={"picture": a}) for p, a in areas.items()]
     offered = []
     if not findings or not all(finding.waivable for finding in findings):
         offered.append(step("Redo what failed or is missing, then archive", "rerun"))

@@ -20,6 +20,7 @@ class Area:
     """The film's x, y and angle in each frame where it was located."""
     shifts: dict[int, tuple[int, int]] = field(default_factory=dict)
     """How far the rectangle moves with it, in each frame where that is not nothing."""
+    is_unclear: bool = False
 
     @classmethod
     def of(cls, manifest: Manifest, found: Cuts | None) -> "Area":
@@ -33,12 +34,20 @@ class Area:
             x, y = (np.interp(range(len(found.film)), [*film], known[:, n]) for n in (0, 1))
             steps = np.rint(np.column_stack([x, y]) / block).astype(int) * block
             shifts = {n: (x, y) for n, (x, y) in enumerate(steps.tolist()) if x or y}
-        return cls(picture, _in_chroma_blocks(found.picture, picture), film, shifts)
+        return cls(
+            picture,
+            _in_chroma_blocks(found.picture, picture),
+            film,
+            shifts,
+            found.surround == "unclear",
+        )
 
     def during(self, frames: range) -> "Area":
         """The same, with only these frames' positions."""
         film = {n: self.film[n] for n in frames if n in self.film}
-        return replace(self, film=film, shifts={n: self.shifts[n] for n in frames if n in self.shifts})
+        return replace(
+            self, film=film, shifts={n: self.shifts[n] for n in frames if n in self.shifts}
+        )
 
     def shown(self, frame: int) -> Rectangle:
         """What a stage sees of a frame. It has one size, so it stops at the frame's edges."""

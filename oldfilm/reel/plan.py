@@ -95,8 +95,11 @@ class ReelPlan:
         picture = self.steps[-1].made if self.steps else self.info.picture
         return self.timeline.info.model_copy(update={"picture": picture})
 
+    @property
+    def picture_is_unclear(self) -> bool:
+        """Whether a stage would have to guess where the picture is."""
+        return self.area.is_unclear and bool(self.steps)
+
     def stage(self, step: Step, shot: Shot) -> Stage | None:
         """A step's stage with one shot's settings. None where that shot is only copied."""
         return self.recipe.stage(step.kind, shot.start)
-
-

@@ -109,7 +109,9 @@ class Tables:
         for step in self.steps:
             for name, title in step.kind.plots.items():
                 layer = step.source if name.startswith("input_") else step.layer
-                wanted[title] = wanted.get(title, {}) | {layer: self.column(step.layer, name).to_numpy()}
+                wanted[title] = wanted.get(title, {}) | {
+                    layer: self.column(step.layer, name).to_numpy()
+                }
         if self.made and len(self.frames) > 1:
             wanted["Mean change, as a share of white"] = {"all stages": self.change().to_numpy()}
         stride = -(-len(self.frames) // _MOST_POINTS)

@@ -8,6 +8,7 @@ from oldfilm.reel.timeline import Timeline
 from oldfilm.schemas.manifest import SCAN, Approval, Finding, Verdict
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages import QUALITY_CHECKS
+from oldfilm.stages.checks import UNCLEAR_PICTURE
 
 _MOST_NAMED, _LONGEST = 20, 600
 
@@ -60,12 +61,13 @@ def facts(plan: ReelPlan) -> list[tuple[str, str]]:
         f"{g.first}{f'-{g.last}' * (g.last > g.first)} (before frame {g.at})" for g in info.gaps
     )
     overscan = "{2} x {3} pixels at left {0}, top {1} were treated, and the rest left as scanned"
+    overscan += ". That area follows the film as it moves in the gate" * bool(plan.area.shifts)
     sound = _listed(f"{t.name} ({t.codec}, {t.seconds:.1f} s)" for t in info.sound)
     rows = {
         "Scan": manifest.scan.name,
         "Length": length,
         "Picture": f"{picture.width} x {picture.height}, {coding}",
-        "Overscan": None if treated.fills(picture) else overscan.format(*treated),
+        "Picture area": None if treated.fills(picture) else overscan.format(*treated),
         "Gaps": info.gaps and f"Missing from the scan's numbering: {_listed(gaps)}",
         "First timecode": info.timecode,
         "First keycode": info.keycode,
@@ -91,6 +93,8 @@ def advice(layer: str, findings: Iterable[Finding]) -> list[str]:
     """What to do about a reel that is held at `layer`, once for each kind of finding."""
 
     def remedy(check: str) -> str:
+        if check == UNCLEAR_PICTURE.name:
+            return "Find the picture in the frames below, and give its place in the scan's pixels."
         if check not in QUALITY_CHECKS:
             if layer == SCAN:
                 return "Check the scan's files and the work store's disk, then run the reel again."

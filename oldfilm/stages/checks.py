@@ -27,8 +27,15 @@ STORED = (
     Check("altered", "not the pixels that were written"),
     Check("non_finite", "values that are not finite"),
 )
+UNCLEAR_PICTURE = Check(
+    "unclear_picture",
+    "it seems to have overscan, but its picture cannot be found: give the picture's left, top, "
+    "width and height with --picture, or `whole` to treat all of the frame",
+    scope="reel",
+)
 SCAN_CHECKS = (
     *STORED,
+    UNCLEAR_PICTURE,
     Check(
         "least_contrast",
         "every frame is blank",

@@ -8,7 +8,7 @@ from oldfilm.cli import main
 from reels import read
 
 COMMANDS = ["demo", "run", "inspect", "shots", "restore", "status", "verify", "degrade", "train"]
-COMMANDS += ["codebook", "unfade", "evaluate", "nightly", "rerun", "approve", "serve"]
+COMMANDS += ["codebook", "unfade", "evaluate", "nightly", "rerun", "approve", "serve", "stabilise"]
 
 
 @pytest.fixture

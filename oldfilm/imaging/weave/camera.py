@@ -1,8 +1,8 @@
 """The camera's own path, within a measured one that also has weave.
 
-A camera holds still, moves steadily, or speeds up evenly, so the first three differences of its path
-are mostly zero (Grundmann et al., "Auto-Directed Video Stabilization", 2011). Their penalty here is
-logarithmic, so that a real move, once it is plain, is not bent towards stillness.
+A camera holds still, moves steadily, or speeds up evenly, so its path's first three differences
+are mostly zero (Grundmann et al., 2011). Their penalty here is logarithmic and not L1, so that a
+real move, once it is plain, is not bent towards stillness.
 """
 
 import numpy as np
@@ -23,7 +23,10 @@ _VISIBLE, _WIDEST_SWAY = 8e-4, 6e-3
 def trend(path: np.ndarray, weave: float) -> np.ndarray:
     """The camera's path `(frame, axis)`, given the weave's spread. A splice's jump is ignored."""
     measured, length = path / weave, len(path)
-    trust, weights = np.ones(length), [np.full(max(length - n, 0), w) for n, w in enumerate(_AT_FIRST, 1)]
+    trust, weights = (
+        np.ones(length),
+        [np.full(max(length - n, 0), w) for n, w in enumerate(_AT_FIRST, 1)],
+    )
     for turn in range(40):
         bands = np.zeros((4, length))
         bands[0] = trust

@@ -25,7 +25,7 @@ def fill_edges(
     places = cv2.invertAffineTransform(transform) @ [x, y, np.ones_like(x)]
     for read, into, gain in neighbours:
         there = np.rint(into[:, :2] @ places + into[:, 2:]).astype(int)
-        seen = ((there.T >= 0) & (there.T < size)).all(1)
+        seen = ((there.T >= 0) & (size > there.T)).all(1)
         if seen.any():
             change[y[seen], x[seen]] = gain * read()[*there[::-1, seen]] - frame[y[seen], x[seen]]
             y, x, places = y[~seen], x[~seen], places[:, ~seen]

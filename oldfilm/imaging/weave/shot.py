@@ -76,11 +76,12 @@ def _weave(
 ) -> tuple[np.ndarray, list[str]]:
     """The x, y and angle to take out of each film frame, and what to say of how they were found."""
     notes, to_pixels = [], np.array([1, 1, np.hypot(*size) / 4])
+    width = max(*size, 640)  # A smaller frame is tracked no more finely.
     if lock:
         if (np.ptp(path[:, :2], axis=0) < 2 * _FARTHEST * np.array(size)).all():
-            return camera.about_rest(path * to_pixels, max(size)) / to_pixels, ["locked off"]
+            return camera.about_rest(path * to_pixels, width) / to_pixels, ["locked off"]
         notes.append("the camera moves too far to be locked off")
     if film is not None and np.isfinite(film).all():
         notes.append("registered on the film outside the picture")
-        return camera.about_rest(film * to_pixels, max(size)) / to_pixels, notes
-    return camera.weave_in(path * to_pixels, max(size)) / to_pixels, notes
+        return camera.about_rest(film * to_pixels, width) / to_pixels, notes
+    return camera.weave_in(path * to_pixels, width) / to_pixels, notes

@@ -42,15 +42,17 @@ class Movement(NamedTuple):
 
 
 def local_contrast(grey: np.ndarray) -> np.ndarray:
-    """A float frame as 8-bit detail, which neither flicker nor the scan's tone curve changes much."""
+    """A float frame as 8-bit detail, which flicker and the tone curve barely change."""
     fine = cv2.GaussianBlur(np.nan_to_num(grey), (0, 0), 0.8)
     detail = fine - cv2.blur(fine, (15, 15))
     spread = cv2.blur(np.abs(detail), (31, 31))
-    return cv2.convertScaleAbs(np.clip(detail / (spread + spread.mean() + 1e-5), -2, 2), None, 63, 128)
+    return cv2.convertScaleAbs(
+        np.clip(detail / (spread + spread.mean() + 1e-5), -2, 2), None, 63, 128
+    )
 
 
 def features(detail: np.ndarray) -> np.ndarray:
-    """The best corner `(row, column, 2)` in each cell of a grid, so that area counts and not texture."""
+    """The best corner `(row, column, 2)` in each cell, so that area outvotes texture."""
     height, width = detail.shape
     cell = max(round(np.sqrt(height * width / _CELLS) / 2), 3)
     # A wide window prefers lasting structure to grain and specks.
@@ -77,14 +79,17 @@ def follow(detail: np.ndarray, other: np.ndarray, points: np.ndarray, guess: com
     return moves
 
 
-def rough_step(detail: np.ndarray, other: np.ndarray) -> complex:
-    """The whole picture's move, which at a splice can be too far for `follow` to find."""
-    small = [cv2.pyrDown(cv2.pyrDown(each)).astype("f4") - 128 for each in (detail, other)]
-    if min(small[0].shape) < 8:
-        return 0
-    window = cv2.createHanningWindow(small[0].shape[::-1], cv2.CV_32F)
-    shift, response = cv2.phaseCorrelate(small[0], small[1], window)
-    return 4 * complex(*shift) if response > 0.1 else 0
+def _rough_steps(detail: np.ndarray, other: np.ndarray) -> list[complex]:
+    """The likeliest two moves by phase correlation, since a splice jumps too far for `follow`."""
+    one, two = (np.fft.rfft2(cv2.pyrDown(cv2.pyrDown(each)) - 128.0) for each in (detail, other))
+    cross, shape = two * one.conj(), [-(-side // 4) for side in detail.shape]
+    surface, steps = np.fft.irfft2(cross / np.sqrt(np.abs(cross) + 1), shape), []
+    ys, xs = np.meshgrid(*(np.fft.fftfreq(side, 1 / side) for side in shape), indexing="ij")
+    shifts = 4 * (xs + 1j * ys)
+    for _ in range(2):
+        steps.append(complex(shifts.flat[surface.argmax()]))
+        surface[np.abs(shifts - steps[-1]) < _WINDOW / 2] = -np.inf
+    return steps
 
 
 def _support(misses: np.ndarray) -> np.ndarray:
@@ -92,7 +97,9 @@ def _support(misses: np.ndarray) -> np.ndarray:
     return np.square((1 - np.square(np.abs(misses) / _AGREEMENT)).clip(0))
 
 
-def _consensus(places: np.ndarray, moves: np.ndarray, weights: ArrayLike) -> tuple[np.ndarray, float]:
+def _consensus(
+    places: np.ndarray, moves: np.ndarray, weights: ArrayLike
+) -> tuple[np.ndarray, float]:
     """The similarity `move = a + b * place` that most features agree on, and how many do."""
     used = np.isfinite(moves) & np.greater(weights, 0.01)
     places, moves, weights = places[used], moves[used], (used * weights)[used]
@@ -131,13 +138,16 @@ def _tracks(greys: Iterable[np.ndarray], origins: np.ndarray | None) -> Iterator
     behind = np.full(points.shape[:2], np.nan, complex)
     for number, detail in details:
         slid = 0 if origins is None else (origins[number] - origins[start]) @ [1, 1j]
-        guess = rough_step(current, detail)
-        ahead = follow(current, detail, points, guess) + slid
+        places, tries = (points - (np.array(detail.shape[::-1]) - 1) / 2) @ [1, 1j], []
+        for guess in _rough_steps(current, detail):  # The first may be a figure's.
+            ahead = follow(current, detail, points, guess) + slid
+            tries.append((*_consensus(places, ahead, 1), ahead, guess))
+            if tries[0][1] > 0.3 * places.size:
+                break
+        velocity, support, ahead, guess = max(tries, key=lambda each: each[1])
         moved = np.abs(ahead[np.isfinite(ahead)])
         if len(moved) >= _FEWEST and (np.quantile(moved, (0.5, 0.9)) < _REPEAT).all():
             continue
-        places = (points - (np.array(detail.shape[::-1]) - 1) / 2) @ [1, 1j]
-        velocity, support = _consensus(places, ahead, 1)
         if last is not None:  # Stay with the last background, unless far more has left it.
             same = np.abs(behind + last[0] + last[1] * places) < _AGREEMENT
             continued, kept = _consensus(places, ahead, same)
@@ -147,7 +157,9 @@ def _tracks(greys: Iterable[np.ndarray], origins: np.ndarray | None) -> Iterator
             velocity, support = _FINER * velocity, support / 2
         last = velocity if support >= max(_FEWEST, 0.08 * len(moved)) else None
         misses = np.nan_to_num(ahead - velocity[0] - velocity[1] * places, nan=1)
-        x, y = (median_filter(part, 3, mode="mirror").clip(-1, 1) for part in (misses.real, misses.imag))
+        x, y = (
+            median_filter(part, 3, mode="mirror").clip(-1, 1) for part in (misses.real, misses.imag)
+        )
         yield _Tracks(number, places, ahead, behind, last, x + 1j * y)
         points = features(detail)
         start, current, behind = number, detail, follow(detail, current, points, -guess) - slid
@@ -202,7 +214,7 @@ def weave(greys: Iterable[np.ndarray]) -> np.ndarray:
     """
     steps = []
     for detail, other in pairwise(map(local_contrast, greys)):
-        moves = follow(detail, other, features(detail)[::2, ::2], rough_step(detail, other))
+        moves = follow(detail, other, features(detail)[::2, ::2], _rough_steps(detail, other)[0])
         moves = moves[np.isfinite(moves)] / detail.shape[1]
         enough = len(moves) >= _FEWEST
         steps.append(complex(np.median(moves.real), np.median(moves.imag)) if enough else np.nan)

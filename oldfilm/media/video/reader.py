@@ -100,6 +100,15 @@ class Video:
         if stated * rate > index + 3:
             raise cut_short(self.path)
 
+    def near(self, share: float) -> av.VideoFrame:
+        """The key frame before this share of the video, or else the first. It ends `frames`."""
+        with suppress(av.FFmpegError, StopIteration):
+            length = (self.container.duration or 0) * share
+            self.container.seek(int((self.container.start_time or 0) + length))
+            if _outline(frame := next(self.container.decode(self.stream))) == _outline(self.first):
+                return frame
+        return self.first
+
     def count(self) -> int:
         """The number of frames, in the place of `frames`. Headers give none, or a wrong one."""
         # Such files are the large ones, and in the others FFmpeg's parser finds damage as it reads.

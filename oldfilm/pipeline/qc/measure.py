@@ -70,7 +70,9 @@ def measure_scan(plan: ReelPlan) -> pd.DataFrame:
     table = _table(plan, SCAN, lambda _, frames: [row(number) for number in frames])
     overrun = info.sound_seconds - float(plan.length / fps) if fps else 0
     return table.assign(
-        least_contrast=table.get("contrast", table.missing).max(), sound_overrun=max(overrun, 0)
+        least_contrast=table.get("contrast", table.missing).max(),
+        sound_overrun=max(overrun, 0),
+        unclear_picture=float(plan.picture_is_unclear),
     )
 
 
@@ -97,7 +99,12 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
         @lru_cache(4)
         def given(number: int) -> FrameStats:
             return qc_measures.frame_stats(
-                move(source.read(number), transforms.get(number), picture, plan.area.shown(number).slices),
+                move(
+                    source.read(number),
+                    transforms.get(number),
+                    picture,
+                    plan.area.shown(number).slices,
+                ),
                 picture,
             )
 
@@ -177,7 +184,9 @@ def _weave(plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame) 
         before = jolts(source, frames := rows.frame.tolist())
         after = jolts(target, frames) if any(frame in moved for frame in frames) else before
         added = max(np.sqrt(np.mean(after**2)) - 1.1 * np.sqrt(np.mean(before**2)), 0)
-        shots.append(pd.DataFrame({"input_weave": before, "weave": after, "added_weave": added}, rows.index))
+        shots.append(
+            pd.DataFrame({"input_weave": before, "weave": after, "added_weave": added}, rows.index)
+        )
     return pd.concat(shots)
 
 

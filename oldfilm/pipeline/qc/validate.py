@@ -129,7 +129,7 @@ def _hold(reel: Reel, verdict: Verdict, redo: bool, kind: type[ReelHeld]) -> NoR
     remedy = (
         "run it again to redo what failed"
         if redo
-        else "correct the scan or the recipe, or waive the check"
+        else "correct the scan or the recipe" + ", or waive the check" * first.waivable
     )
     reason = (
         f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "

@@ -84,6 +84,7 @@ def test_a_harmed_store_is_caught_and_then_healed(check, harm, layer, redone, sc
 
 def test_short_tables_and_unmeasured_values_fail():
     row = {"shot": 0, "missing": 0, "altered": 0, "non_finite": 0, "sound_overrun": 0}
+    row["unclear_picture"] = 0
     table = pd.DataFrame([row | {"frame": n, "least_contrast": 0.2} for n in range(4)])
 
     def failed(table):
