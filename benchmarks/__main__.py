@@ -8,13 +8,13 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import cubes, formats, orchestration, reel, stages, start, steps
+from benchmarks import cubes, formats, orchestration, reel, stages, start, steps, weave
 from benchmarks.timing import machine
 from oldfilm.server.session import prefect_session
 
 SUITES = {
     suite.__name__.removeprefix("benchmarks."): suite
-    for suite in (start, formats, stages, cubes, steps, reel, orchestration)
+    for suite in (start, formats, stages, weave, cubes, steps, reel, orchestration)
 }
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import add_change, move, shrink, thumbnail, to_rgb, widened
-from oldfilm.imaging.lazy import spare_threads
+from oldfilm.imaging.colour import add_change, move, widened
+from oldfilm.imaging.lazy import LazyFrames, spare_threads
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
 from oldfilm.progress import log
@@ -24,13 +25,14 @@ from oldfilm.reel.tiles import (
     read_cube,
 )
 from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot, Tile, TileReceipt
-from oldfilm.stages.protocol import Change, ShotFrames, Stage
+from oldfilm.stages.protocol import Change, Stage
 from oldfilm.stages.unfade import Unfade
 from oldfilm.stages.unfade_cube import unfade_rows
 from oldfilm.store.cube_layer import wavelengths_of
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
+_NEIGHBOURING_FRAMES = 6
 _BYTES_FOR_A_PIXEL, _MOST_FOR_A_NETWORK = 250, 800_000_000
 
 
@@ -151,46 +153,46 @@ class Job:
             blank = np.zeros(made.shape[:2], np.uint8)
             return (_Made(widened(source.read(number), made), blank) for number in numbers)
 
+        # A stage that moves a frame fills its edges from those around.
+        read = lru_cache(_NEIGHBOURING_FRAMES * self.step.kind.moves_pixels)(source.read)
+
         def apply(numbered: tuple[int, Change]) -> _Made:
             number, change = numbered
             shown, treated = self.area.shown(number).slices, self.area.treated(number).slices
-            frame, trace = widened(source.read(number), made), np.zeros(made.shape[:2], np.uint8)
+            frame, trace = widened(read(number), made), np.zeros(made.shape[:2], np.uint8)
             if not _is_finite(change):
                 return _Made(frame, trace, change)
             result = move(frame, change.transform, made, shown)
-            result = result.copy() if shown != treated else result
+            if result is frame and (shown != treated or self.step.kind.moves_pixels):
+                result = frame.copy()
             chroma_only = self.step.kind.adds_colour
             result[shown] = add_change(result[shown], change.rgb, made, chroma_only=chroma_only)
             trace[shown] = change.trace
             if shown == treated:
                 return _Made(result, trace, change)
-            marks = np.zeros_like(trace)
+            frame, marks = frame.copy(), np.zeros_like(trace)
             frame[treated], marks[treated] = result[treated], trace[treated]
             return _Made(frame, marks, change)
 
-        earlier = {name: self._frames(Layer(store, name)) for name in self.reads}
-        frames = replace(self._frames(source), earlier=earlier)
+        layers = (Layer(store, name) for name in self.reads)
+        earlier = {layer.name: self._frames(layer, layer.read) for layer in layers}
+        frames = replace(self._frames(source, read), earlier=earlier)
         wanted = slice(numbers.start - self.context.start, numbers.stop - self.context.start)
         changes = zip(numbers, self.stage(frames, device, wanted), strict=True)
         return in_parallel(apply, changes, self._threads)
 
-    def _frames(self, layer: Layer) -> ShotFrames:
+    def _frames(self, layer: Layer, read: Callable[[int], np.ndarray]) -> Any:
         """A layer as the stage is shown it: pictures as RGB, and traces as they are."""
-        area, numbers = self.area, self.context
+        area, numbers, unknown = self.area, self.context, (np.nan,) * 3
 
-        def read(number: int) -> np.ndarray:
-            return layer.read(number)[area.shown(number).slices]
+        def shown(number: int) -> np.ndarray:
+            return read(number)[area.shown(number).slices]
 
         if layer.array.ndim == 3:
-            return ShotFrames(read, numbers, lambda n, side: shrink(read(n), side))
-        picture, unknown = layer.picture, (np.nan,) * 3
-        return ShotFrames(
-            lambda n: to_rgb(read(n), picture),
-            numbers,
-            lambda n, side: thumbnail(read(n), picture, side),
-            np.array([area.shown(n)[:2] for n in numbers]) if area.shifts else None,
-            np.array([area.film.get(n, unknown) for n in numbers]) if area.film else None,
-        )
+            return LazyFrames(shown, numbers)
+        origins = np.array([area.shown(n)[:2] for n in numbers]) if area.shifts else None
+        film = np.array([area.film.get(n, unknown) for n in numbers]) if area.film else None
+        return ShotFrames(shown, numbers, layer.picture, origins, film)
 
 
 def _is_finite(change: Change) -> bool:

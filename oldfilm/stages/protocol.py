@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,33 +14,10 @@ from oldfilm.stages.checks import Check
 from oldfilm.stages.files import sha256
 from oldfilm.stages.settings import Setting, files_in
 
+if TYPE_CHECKING:
+    from oldfilm.imaging.shot_frames import ShotFrames
+
 WHOLE = slice(None)
-
-
-@dataclass(frozen=True)
-class ShotFrames(Sequence[np.ndarray]):
-    """A shot's frames as float32 RGB `(y, x, 3)`, each read when it is asked for."""
-
-    read: Callable[[int], np.ndarray]
-    numbers: range
-    """The frames' numbers in the reel."""
-    read_small: Callable[[int, int], np.ndarray]
-    origins: np.ndarray | None = None
-    """`(frame, 2)`: where in the scan each is cut from, if that follows the film in the gate."""
-    film: np.ndarray | None = None
-    """`(frame, 3)`: the film's own x, y and angle if an overscan shows them. NaN where it fails."""
-    earlier: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
-    """The same frames of each layer or trace that the stage `reads`, if the reel has it."""
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        return self.read(self.numbers[index])
-
-    def thumbnail(self, index: int, side: int) -> np.ndarray:
-        """A frame no larger than `side`, which is much quicker to read."""
-        return self.read_small(self.numbers[index], side)
 
 
 class Change(NamedTuple):
@@ -152,5 +129,7 @@ class Stage(ABC):
         return self.layer
 
     @abstractmethod
-    def __call__(self, frames: ShotFrames, device: str, wanted: slice = WHOLE) -> Iterator[Change]:
+    def __call__(
+        self, frames: "ShotFrames", device: str, wanted: slice = WHOLE
+    ) -> Iterator[Change]:
         """One change for each of the `wanted` frames, in order."""

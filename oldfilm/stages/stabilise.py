@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from oldfilm.stages.checks import Check
-from oldfilm.stages.protocol import WHOLE, Change, ShotFrames, Stage
+from oldfilm.stages.protocol import WHOLE, Change, Stage
 from oldfilm.stages.settings import setting
+
+if TYPE_CHECKING:
+    from oldfilm.imaging.shot_frames import ShotFrames
 
 _PLOT = "Weave, as a share of the picture's width"
 
@@ -44,12 +47,11 @@ class Stabilise(Stage):
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
         return "stabilised" if np.nansum(measured("moved")) else "not stabilised, as it is steady"
 
-    def __call__(self, frames: ShotFrames, device: str, wanted: slice = WHOLE) -> Iterator[Change]:
+    def __call__(
+        self, frames: "ShotFrames", device: str, wanted: slice = WHOLE
+    ) -> Iterator[Change]:
         from oldfilm.imaging.weave.shot import steady_shot
 
-        lock = self.camera == "lock"
-        steadied = steady_shot(
-            frames, frames.thumbnail, lock=lock, origins=frames.origins, film=frames.film
-        )
+        steadied = steady_shot(frames, lock=self.camera == "lock")
         for transform, change, edges, notes in islice(steadied, wanted.start, wanted.stop):
             yield Change(change, edges, transform, {"moved": float(transform is not None)}, notes)

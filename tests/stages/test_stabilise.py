@@ -10,11 +10,12 @@ from skimage import data
 from oldfilm.imaging.colour import move, shrink
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.resampling import resample, rigid
+from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.stages import Stabilise
-from oldfilm.stages.protocol import ShotFrames
 
 SIZE, LENGTH = (320, 240), 30
 PHOTO, FIGURE = np.float32(data.astronaut() / 255), np.float32(data.coffee()[:150, 200:300] / 255)
+RGB16 = Picture(*SIZE, "rgb", 16, "gbrp16le")
 TIME = np.arange(LENGTH)
 CAMERAS = {
     "locked": np.zeros((LENGTH, 2)),
@@ -38,7 +39,9 @@ def filmed(places, angles=None, *, figure=True, seed=0):
 
 
 def shown(read, length, **known):
-    return ShotFrames(read, range(length), lambda n, side: shrink(read(n), side), **known)
+    return ShotFrames(
+        lambda n: np.uint16(read(n).clip(0, 1) * 65535), range(length), RGB16, **known
+    )
 
 
 def stabilised(frames, camera="smooth", **known):
@@ -107,9 +110,9 @@ def test_the_films_own_movement_is_preferred_and_a_shaking_camera_is_kept():
 
 def test_an_uncovered_edge_is_filled_from_the_frames_around_and_marked():
     frames, truth = (filmed(p, figure=False) for p in (weave(), np.zeros((LENGTH, 2))))
-    change, picture = stabilised(frames)[20], Picture(*SIZE, "rgb", 16, "gbrp16le")
+    change = stabilised(frames)[20]
     codes = np.uint16(frames[20].clip(0, 1) * 65535)
-    result = move(codes, change.transform, picture, np.s_[:, :]) / 65535 + change.rgb
+    result = move(codes, change.transform, RGB16, np.s_[:, :]) / 65535 + change.rgb
     assert change.trace[-22:].all() and not change.trace[:-28, 4:-4].any()
     errors = [np.abs(each - truth[20])[-22:-3].mean() for each in (result, frames[20])]
     assert errors[0] < 0.04 < errors[1] / 2

@@ -1,7 +1,6 @@
 """Steadying one shot: the weave in each frame, the transform that undoes it, and its edges."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from oldfilm.imaging.colour import luma
 from oldfilm.imaging.lazy import spare_threads
 from oldfilm.imaging.resampling import rigid
+from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.imaging.weave import camera, tracking
 from oldfilm.imaging.weave.edges import fill_edges
@@ -27,22 +27,11 @@ class Steadied(NamedTuple):
     notes: tuple[str, ...]
 
 
-def steady_shot(
-    frames: Sequence[np.ndarray],
-    thumbnail: Callable[[int, int], np.ndarray],
-    *,
-    lock: bool = False,
-    origins: np.ndarray | None = None,
-    film: np.ndarray | None = None,
-) -> Iterator[Steadied]:
-    """The correction of each float32 RGB frame. `thumbnail(index, side)` gives one shrunk.
-
-    `origins` `(frame, 2)` say where in the scan each frame was cut from. `film` `(frame, 3)` is the
-    film's own x, y and angle, where perforations or frame lines show it.
-    """
-    read, length = lru_cache(len(_NEIGHBOURS) + 1)(frames.__getitem__), len(frames)
-    size, levels = read(0).shape[1::-1], np.zeros(length)
-    origins = np.zeros((length, 2)) if origins is None else origins
+def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]:
+    """The correction of each frame. With `lock` the camera's moves go too."""
+    length, film, thumbnail = len(frames), frames.film, frames.thumbnail
+    size, levels = frames.native(frames.numbers[0]).shape[1::-1], np.zeros(length)
+    origins = np.zeros((length, 2)) if frames.origins is None else frames.origins
     scale = np.divide(size, thumbnail(0, tracking.SIDE).shape[1::-1])
 
     def grey(index: int) -> np.ndarray:
@@ -65,10 +54,12 @@ def steady_shot(
         for other in (own + n for n in _NEIGHBOURS if 0 <= own + n < len(starts)):
             x, y, angle = path[other] - path[own] - [*(origins[starts[other]] - origins[index]), 0]
             gain = levels[index] / levels[starts[other]]
-            neighbours.append((partial(read, starts[other]), rigid(x, y, angle, size), gain))
+            neighbours.append((starts[other], rigid(x, y, angle, size), gain))
         x, y, angle = -weave[own]
         transform = rigid(x, y, angle, size)
-        yield Steadied(transform, *fill_edges(read(index), transform, neighbours), tuple(notes))
+        yield Steadied(
+            transform, *fill_edges(frames, index, size, transform, neighbours), tuple(notes)
+        )
 
 
 def _weave(
