@@ -9,7 +9,7 @@ from oldfilm.pipeline.jobs import Job
 from oldfilm.pipeline.pending import jobs
 from oldfilm.reel.actions import NextStep, next_steps
 from oldfilm.reel.plan import ReelPlan
-from oldfilm.reel.state import already_archived, state_of
+from oldfilm.reel.state import already_archived, recorded_names, state_of
 from oldfilm.schemas.location import Location, RecordedLocation
 from oldfilm.schemas.manifest import Failure, Finding, Manifest, Record, Shot, State, Verdict
 from oldfilm.store import paths
@@ -17,7 +17,7 @@ from oldfilm.store.bag import is_complete
 from oldfilm.store.files import names_in
 from oldfilm.store.lease import is_leased
 from oldfilm.store.paths import Place
-from oldfilm.store.reel import STATES, Reel
+from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions, provenance
 
 
@@ -49,8 +49,9 @@ def status(reel: str | None = None, work: Place | None = None) -> list[ReelStatu
     if reel:
         return [reel_status(find_reel(reel, work))]
     folder, found = paths.work_folder(work), []
-    recorded = {n.removesuffix(".json") for n in names_in(folder / STATES) if n.endswith(".json")}
-    for known in (Reel(folder / name) for name in sorted({*names_in(folder), *recorded})):
+    for known in (
+        Reel(folder / name) for name in sorted({*names_in(folder), *recorded_names(folder)})
+    ):
         try:
             found += [reel_status(known)] if _is_known(known) else []
         except (OldfilmError, PermissionError) as error:  # It must not hide the other reels.

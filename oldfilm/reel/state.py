@@ -14,8 +14,9 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Delivery, Inputs, Manifest, Pause, Source, State, now
 from oldfilm.store.bag import is_complete
 from oldfilm.store.durable import write_whole
+from oldfilm.store.files import discard, names_in
 from oldfilm.store.lease import take_lease
-from oldfilm.store.reel import Reel
+from oldfilm.store.reel import STATES, Reel
 from oldfilm.store.versions import ArchiveVersions, provenance
 
 
@@ -79,6 +80,19 @@ def record_sighting(
             else:
                 record = record.model_copy(update={"redo": before.redo, "redoing": before.redoing})
         _write(reel, record)
+
+
+def forget_unseen(work: Location, inbox: Location, seen: set[str]) -> None:
+    """Drop the reels that only waited in an inbox, and have since left it or taken other names."""
+    for reel in (Reel(work / name) for name in recorded_names(work) - seen):
+        state = _read(reel)
+        waited = state and state.state == "waiting" and str(state.scan).startswith(f"{inbox}/")
+        if waited and not reel.is_registered:
+            discard(reel.state_file)
+
+
+def recorded_names(work: Location) -> set[str]:
+    return {n.removesuffix(".json") for n in names_in(work / STATES) if n.endswith(".json")}
 
 
 def _write(reel: Reel, record: State) -> None:

@@ -10,15 +10,17 @@ from oldfilm.stages import STAGES
 
 def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[str]:
     """What a payload, given as each file's SHA-256 by its composed name, lacks or has wrong."""
-    deliverables = dict(record.recipe).get("deliverables", ())
+    deliverables = record.recipe.get("deliverables", ())
     expected = dict.fromkeys(_files(record, "prores" in deliverables), "")
     expected |= {f"sidecars/{file.name}": file.sha256 for file in record.source.sidecars}
+    # Earlier releases named these by their whole paths, and carried only the key frames.
+    expected |= {n: value for n, value in (record.codebooks | record.files).items() if n[0] != "/"}
     for file, sha256 in expected.items():
         name = unicodedata.normalize("NFC", f"data/{file}")
         if name not in payload:
             yield f"{name} is missing"
         elif sha256 and payload[name] != sha256:
-            yield f"{name} is not the file that came with the scan"
+            yield f"{name} is not the file that provenance records"
     counts = Counter(name.rpartition("/")[0] for name in payload)
     for folder in sorted({*deliverables, *["exr"] * record.info.picture.floating} - {"prores"}):
         if (count := counts[f"data/{folder}"]) != record.frames:

@@ -12,6 +12,9 @@ from media import layouts
 from media.layouts import HEIGHT, LAYOUTS, STILLS, VIDEOS, WIDTH, assert_outputs
 from oldfilm.codebook import Capture, build
 from oldfilm.imaging.colour import luma
+from oldfilm.imaging.resampling import rigid
+from oldfilm.stages import Stabilise
+from oldfilm.stages.protocol import Change
 from oldfilm.training.fading import fade
 
 SCENE = cv2.GaussianBlur(scene(1), (0, 0), 1.5)
@@ -49,6 +52,19 @@ def test_restore(layout, tmp_path):
     for before, after in reel, still:
         layouts.assert_only_dirt_is_changed(before, after)
     assert abs(luma(reel[1][1])[18, 20] - luma(clean[1])[18, 20]) < 0.1
+
+
+def test_stabilise(layout, tmp_path):
+    """A pan this short is left as it is, so the movement is given."""
+
+    def shift(self, frames, device, wanted):
+        return (Change.none(f)._replace(transform=rigid(2, 0, 0, f.shape[1::-1])) for f in frames)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Stabilise, "__call__", shift)
+        both = results(partial(oldfilm.stabilise, fps=24), layout, pan(SCENE), tmp_path)
+    for before, after in both:
+        assert np.abs(after[:, :, 2:] - before[:, :, :-2]).max() < 0.005
 
 
 def test_unfade(layout, codebooks, tmp_path):

@@ -42,6 +42,12 @@ def test_restore(film, tmp_path):
     assert np.abs(after - before).mean() < 0.05
 
 
+def test_stabilise(film, tmp_path):
+    command = partial(oldfilm.stabilise, camera="lock", fps=18)
+    before, after = assert_outputs(command, film, tmp_path / "out", [])
+    assert np.abs(after[1] - after[0]).mean() <= 1.05 * np.abs(before[1] - before[0]).mean()
+
+
 def test_degrade(film, tmp_path):
     command = partial(oldfilm.degrade, fps=18)
     layouts.assert_aged(*assert_outputs(command, film, tmp_path / "out", [".mp4"]))

@@ -12,6 +12,7 @@ import pytest
 import oldfilm
 from oldfilm import OldfilmError, Recipe, ReelHeld, ReelWaiting
 from oldfilm.cli import main
+from oldfilm.pipeline.intake.inbox import Inbox
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.rerun import Rerun, approving
 from oldfilm.pipeline.run import run_reel
@@ -156,3 +157,11 @@ def test_a_damaged_manifest_hides_no_other_reel(scan, tmp_path, work):
     (work / "a/manifest.json").write_text("")
     damaged, whole = oldfilm.status(work=work)
     assert "manifest.json is damaged" in damaged.findings[0] and whole.state == "archived"
+
+
+def test_a_reel_waits_from_its_first_sighting_unless_it_leaves_the_inbox(scan, tmp_path, work):
+    inbox = Inbox(scan.parent, tmp_path / "archive", work, settle=600)
+    for name in "reel", "renamed":
+        scan = scan.rename(scan.with_stem(name))
+        inbox.survey()
+        assert [(s.reel, s.state) for s in oldfilm.status(work=work)] == [(name, "waiting")]

@@ -80,8 +80,8 @@ def test_a_hot_folder_its_recipes_a_waiver_and_retention(bucket, tmp_path, monke
         )
         assert [o.earlier for o in inbox.survey().outcomes] == [False, True]
     assert retire(inbox.reel("film--reel"), 0)
-    assert all(name.endswith(".json") for name in sizes_under(bucket / "work"))
-    assert oldfilm.status(work=bucket / "work")[0].state == "archived"
+    assert all(name.endswith((".json", ".oldfilm-reel")) for name in sizes_under(bucket / "work"))
+    assert [s.state for s in oldfilm.status(work=bucket / "work")] == ["waiting", "archived"]
 
 
 def test_a_recipe_brings_the_files_that_it_names(scan, bucket):

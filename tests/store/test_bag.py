@@ -57,7 +57,7 @@ def test_no_file_can_go_unmissed_with_its_manifest_lines(original, tmp_path):
 def test_a_sidecar_must_be_the_one_that_provenance_records(package):
     add_sound(package / "data/sidecars/mix.wav", 2)
     rebag(package)
-    assert verify(package) == ["data/sidecars/mix.wav is not the file that came with the scan"]
+    assert verify(package) == ["data/sidecars/mix.wav is not the file that provenance records"]
 
 
 @pytest.mark.parametrize(

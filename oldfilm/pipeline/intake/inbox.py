@@ -21,7 +21,7 @@ from oldfilm.pipeline.intake.recipes import recipe_at
 from oldfilm.pipeline.intake.request import RunRequest, stated
 from oldfilm.pipeline.intake.source import sidecar_names, stamp
 from oldfilm.pipeline.intake.strays import RECIPES, explain
-from oldfilm.reel.state import already_archived, record_sighting, state_of
+from oldfilm.reel.state import already_archived, forget_unseen, record_sighting, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source
 from oldfilm.schemas.night import Outcome, outcome_of
@@ -101,6 +101,10 @@ class Inbox:
         for result, candidate in zip(results, candidates, strict=True):
             if isinstance(result, Outcome):
                 self.record(result, candidate.scan)
+        with suppress(Exception):
+            forget_unseen(
+                self._work, paths.resolve_location(self.folder), {c.name for c in candidates}
+            )
         turns = sorted((each for each in results if isinstance(each, tuple)), key=lambda t: t[0])
         outcomes = [each for each in results if isinstance(each, Outcome)]
         return InboxScan([request for _, request in turns], outcomes, reasons)
