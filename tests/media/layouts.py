@@ -106,7 +106,7 @@ def assert_refused(command, scan, out):
     assert not out.exists()
 
 
-def assert_outputs(command, scan, folder, suffixes, *, colours=False):
+def assert_outputs(command, scan, folder, suffixes, *, colours=False, shift=0):
     """Write a folder of frames, which is returned as RGB, then the same to each other output."""
     given, before, alpha = opened(scan)
     given = in_colour(given) if colours else given
@@ -123,7 +123,9 @@ def assert_outputs(command, scan, folder, suffixes, *, colours=False):
         assert rgb.shape == before.shape, suffix
         assert found.floating == given.floating and found.bit_depth >= given.bit_depth, suffix
         assert found.alpha == given.alpha, suffix
-        assert alpha is None or np.allclose(found_alpha, alpha, atol=1e-3), suffix
+        assert alpha is None or np.allclose(
+            found_alpha[:, :, shift:], alpha[:, :, : given.width - shift], atol=1e-3
+        ), suffix
         if suffix in (".mp4", ".mov") or given.model == "yuv":
             assert np.abs(rgb.clip(0, 1) - expected.clip(0, 1)).mean() < 0.02, suffix
         else:
