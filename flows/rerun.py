@@ -45,7 +45,7 @@ def rerun_flow(
         waive: Quality checks whose present failures are accepted.
         reason: Why they are. The package records it.
         by: Who decides so, for the record.
-        recipe: Mode, codebook and key frames go to those shots, and the rest to the reel.
+        recipe: Settings that a range can have go to those shots, and the rest to the reel.
         review: Wait for approval before publishing.
         scheduler: An existing Dask scheduler, such as tcp://dask:8786.
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.

@@ -75,21 +75,15 @@ def rerun(
 ) -> Location:
     """Redo a reel's failed shots, or chosen ones, and go on to the archive as `run` does.
 
-    The recipe's mode, codebook and key frames go to those shots, and its other settings to the
+    Those of the recipe's settings that a range can have go to those shots, and the others to the
     reel. `keep` keeps the shots as scanned. `waive` names quality checks, and needs a `reason`.
     """
     waive = [waive] if isinstance(waive, str) else list(waive)
-    request = Rerun(
-        reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review
-    ).request()
-    if review is False:  # A form's switch can only ask for review, so the flow cannot lift it.
-        with registered(
-            RunRequest(request.scan, request.archive, request.work, request.name, review=False)
-        ):
-            pass
-    numbers = shots if shots is None or isinstance(shots, str) else ",".join(map(str, shots))
-    given = request.name, request.work, numbers, keep, waive, reason, by, recipe, bool(review)
-    return _through("rerun", "rerun_flow", *given, scheduler, gpu)
+    asked = Rerun(reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review)
+    # The reel records the decisions at once, so that they outlast a kill while Prefect starts.
+    with registered(asked.request(), ahead=True) as found:
+        places = found.name, str(found.folder.parent)
+    return _through("rerun", "rerun_flow", *places, scheduler=scheduler, gpu=gpu)
 
 
 def plan_rerun(reel: str, *, recipe: Recipe | None = None, **choices: Any) -> list[str]:

@@ -165,3 +165,14 @@ def test_a_reel_waits_from_its_first_sighting_unless_it_leaves_the_inbox(scan, t
         scan = scan.rename(scan.with_stem(name))
         inbox.survey()
         assert [(s.reel, s.state) for s in oldfilm.status(work=work)] == [(name, "waiting")]
+
+
+def test_a_redo_outlasts_a_kill_while_prefect_starts(scan, tmp_path, work, monkeypatch):
+    def killed(*_):
+        raise Stopped
+
+    drive(order(scan, tmp_path))
+    monkeypatch.setattr("oldfilm.server.runs.prefect_session", killed)
+    with pytest.raises(Stopped):
+        oldfilm.rerun("reel", work=work, shots="all")
+    assert drive(order(scan, tmp_path))[1] == [0, 1]
