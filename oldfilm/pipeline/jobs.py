@@ -1,19 +1,20 @@
 """Jobs: a stage over a shot or a tile, from one layer of the store to the next."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import add_change, move, to_rgb, widened
-from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.overscan import Rectangle
+from oldfilm.imaging.colour import add_change, move, widened
+from oldfilm.imaging.lazy import LazyFrames, spare_threads
 from oldfilm.imaging.picture import Picture
+from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
 from oldfilm.progress import log
+from oldfilm.reel.area import Area
 from oldfilm.reel.plan import Step
 from oldfilm.reel.tiles import (
     CUBE_BANDS,
@@ -24,13 +25,14 @@ from oldfilm.reel.tiles import (
     read_cube,
 )
 from oldfilm.schemas.manifest import Failure, Manifest, Receipt, Shot, Tile, TileReceipt
-from oldfilm.stages.protocol import Change, ShotFrames, Stage
+from oldfilm.stages.protocol import Change, Stage
 from oldfilm.stages.unfade import Unfade
 from oldfilm.stages.unfade_cube import unfade_rows
 from oldfilm.store.cube_layer import wavelengths_of
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
 
+_NEIGHBOURING_FRAMES = 6
 _BYTES_FOR_A_PIXEL, _MOST_FOR_A_NETWORK = 250, 800_000_000
 
 
@@ -64,7 +66,7 @@ class Job:
     """The frames that it writes."""
     context: range
     """The frames that it reads."""
-    rectangle: Rectangle
+    area: Area
     stage: Stage | None
     """None where the recipe leaves this shot as it is."""
     fingerprint: str
@@ -98,7 +100,7 @@ class Job:
 
     @property
     def _threads(self) -> int:
-        """For writing while the stage computes, where the worker has cores to spare."""
+        """Threads that write while the stage computes, where the worker has cores to spare."""
         return spare_threads(self.picture.width * self.picture.height) // 2
 
     def is_done(self) -> bool:
@@ -145,37 +147,52 @@ class Job:
         reel.put(receipt, self.layer, self.shot)
 
     def _make(self, device: str) -> Iterator[_Made]:
-        store, numbers, inside = self.reel.store, self.shot.frames, self.rectangle.slices
+        store, numbers = self.reel.store, self.shot.frames
         source, made = Layer(store, self.step.source), self.step.made
         if self.stage is None:
             blank = np.zeros(made.shape[:2], np.uint8)
             return (_Made(widened(source.read(number), made), blank) for number in numbers)
 
+        # A stage that moves a frame fills its edges from those around.
+        read = lru_cache(_NEIGHBOURING_FRAMES * self.step.kind.moves_pixels)(source.read)
+
         def apply(numbered: tuple[int, Change]) -> _Made:
             number, change = numbered
-            frame, trace = widened(source.read(number), made), np.zeros(made.shape[:2], np.uint8)
-            trace[inside] = change.trace
-            if _is_finite(change):
-                frame, chroma = (
-                    move(frame, change.transform, made, inside),
-                    self.step.kind.adds_colour,
-                )
-                frame[inside] = add_change(frame[inside], change.rgb, made, chroma_only=chroma)
-            return _Made(frame, trace, change)
+            shown, treated = self.area.shown(number).slices, self.area.treated(number).slices
+            frame, trace = widened(read(number), made), np.zeros(made.shape[:2], np.uint8)
+            if not _is_finite(change):
+                return _Made(frame, trace, change)
+            result = move(frame, change.transform, made, shown)
+            if result is frame and (shown != treated or self.step.kind.moves_pixels):
+                result = frame.copy()
+            chroma_only = self.step.kind.adds_colour
+            result[shown] = add_change(result[shown], change.rgb, made, chroma_only=chroma_only)
+            trace[shown] = change.trace
+            if shown == treated:
+                return _Made(result, trace, change)
+            frame, marks = frame.copy(), np.zeros_like(trace)
+            frame[treated], marks[treated] = result[treated], trace[treated]
+            return _Made(frame, marks, change)
 
-        def shown(layer: Layer, **earlier: ShotFrames) -> ShotFrames:
-            """Pictures as RGB, and traces as they are."""
-            if layer.array.ndim == 3:
-                return ShotFrames(lambda n: layer.read(n)[inside], self.context)
-            picture = layer.picture
-            return ShotFrames(
-                lambda n: to_rgb(layer.read(n)[inside], picture), self.context, earlier
-            )
-
-        frames = shown(source, **{name: shown(Layer(store, name)) for name in self.reads})
+        layers = (Layer(store, name) for name in self.reads)
+        earlier = {layer.name: self._frames(layer, layer.read) for layer in layers}
+        frames = replace(self._frames(source, read), earlier=earlier)
         wanted = slice(numbers.start - self.context.start, numbers.stop - self.context.start)
         changes = zip(numbers, self.stage(frames, device, wanted), strict=True)
         return in_parallel(apply, changes, self._threads)
+
+    def _frames(self, layer: Layer, read: Callable[[int], np.ndarray]) -> Any:
+        """A layer as the stage is shown it: pictures as RGB, and traces as they are."""
+        area, numbers, unknown = self.area, self.context, (np.nan,) * 3
+
+        def shown(number: int) -> np.ndarray:
+            return read(number)[area.shown(number).slices]
+
+        if layer.array.ndim == 3:
+            return LazyFrames(shown, numbers)
+        origins = np.array([area.shown(n)[:2] for n in numbers]) if area.shifts else None
+        film = np.array([area.film.get(n, unknown) for n in numbers]) if area.film else None
+        return ShotFrames(shown, numbers, layer.picture, origins, film)
 
 
 def _is_finite(change: Change) -> bool:

@@ -111,7 +111,7 @@ def validate(plan: ReelPlan, step: Step | None = None) -> Verdict:
 
 
 def _warn_of_short_sound(plan: ReelPlan) -> None:
-    """A track may well end before the tail leader, so that does not hold a reel."""
+    """Warn of short sound, which holds no reel: a track may well end before the tail leader."""
     info, limits = plan.delivered, plan.recipe.limits
     if info.sound and info.fps:
         picture = float(plan.length / info.fps)
@@ -129,7 +129,7 @@ def _hold(reel: Reel, verdict: Verdict, redo: bool, kind: type[ReelHeld]) -> NoR
     remedy = (
         "run it again to redo what failed"
         if redo
-        else "correct the scan or the recipe, or waive the check"
+        else "correct the scan or the recipe" + ", or waive the check" * first.waivable
     )
     reason = (
         f"{reel.name} is held at its {verdict.layer} layer, {first}{more}: "
