@@ -72,7 +72,7 @@ def _flow_across(
     other = np.where(other_holes, warp(own, -rough, extend=True), other)
     own = np.where(holes, warp(other, rough, extend=True), own)
     hidden = holes | (warp(other_holes.view(np.uint8), rough) > 0)
-    return _bridged(flow(own, other, finest=0), grown(hidden, 3))
+    return _bridged(flow(own, other), grown(hidden, 3))
 
 
 def _sources(own: np.ndarray, holes: np.ndarray, references: Iterable[Holed]) -> Iterator[_Source]:

@@ -17,7 +17,10 @@ from oldfilm.rtn.unet import UNet, blotch_logit
 _POSSIBLE, _LIKELY = 0.1, 0.3
 _FRINGE, _LEAST_AREA = 3, 5
 """In a thumbnail's pixels. Smaller marks are the RTN's."""
-_SMALL, _ONE_SIGNED = 250, 0.85
+_SMALL = 250
+"""In a thumbnail's pixels. A larger mark is not taken for a thing in flight."""
+_FAINTEST, _ONE_SIGNED = 0.04, 0.85
+"""A mark's least mean difference from its fill, and the least share of that which has one sign."""
 
 
 class Blotches(NamedTuple):
@@ -66,6 +69,8 @@ class BlotchRemover:
         cues = blotch_cues(near, index, length)
         outputs = self.network(torch.from_numpy(cues)[None].to(self.network.stem.weight.device))
         probability = blotch_logit(outputs)[0, 0].sigmoid().cpu().numpy()
+        furthest = references(index, length)[:: 2 * REACH - 1]
+        probability[_surround(near[index], [near[n] for n in furthest])] = 0
         return _Detection(probability, spikes(cues), contrast(cues), luma(near[index]))
 
     def _near(self, index: int) -> list[_Detection]:
@@ -79,7 +84,10 @@ class BlotchRemover:
 
     def _cores(self, index: int, probability: np.ndarray) -> np.ndarray:
         """The sure marks. Those that may be moving things are left to the RTN's finer sight."""
-        cores = hysteresis(probability, _LIKELY, self.sure, _LEAST_AREA)
+        # At the end of a shot, what has just arrived cannot be seen to stay.
+        at_end = min(index, len(self.frames) - 1 - index) < REACH - 1
+        sure = 1 - (1 - self.sure) / (3 if at_end else 1)
+        cores = hysteresis(probability, _LIKELY, sure, _LEAST_AREA)
         count, labels = cv2.connectedComponents(cores.view(np.uint8))
         for label in range(1, count):
             if _may_be_moving(mark := labels == label, self.detect(index), self._near(index)):
@@ -117,6 +125,14 @@ class BlotchRemover:
         done = cv2.resize(filled.astype("f4"), marks.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         colours = fill.picture[filled[fill.box]]
         return Blotches(np.nonzero(filled), colours, suspected & ~grown(done, 2))
+
+
+def _surround(own: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
+    """The pixels near a thumbnail's sides that stay the same, as a black border does in a pan."""
+    still = luma(np.max([cv2.absdiff(own, other) for other in others], 0)) < _FAINTEST
+    margin = max(len(own) // 10, 1)
+    still[margin:-margin, margin:-margin] = False
+    return still
 
 
 def _may_be_moving(mark: np.ndarray, own: _Detection, near: list[_Detection]) -> bool:
@@ -159,7 +175,9 @@ def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) 
     lean, swing = (cv2.blur(x * inside, (21 * unit,) * 2) for x in (signed, np.abs(signed)))
     margin = np.interp(mean(probability, inside), (0.4, 0.9), (4.5, 2.5))
     risk = margin * np.maximum(error, 0.7 * mean(fill.disagreement, inside))
-    borne_out = (harm > risk) & (mean(np.abs(lean), inside) > _ONE_SIGNED * mean(swing, inside))
+    borne_out = (harm > risk.clip(_FAINTEST)) & (
+        mean(np.abs(lean), inside) > _ONE_SIGNED * mean(swing, inside)
+    )
     noise = np.median(difference[around]) if around.any() else 0
     plain = difference > 2 * noise + 0.01 + (1 - probability) * (fill.disagreement + error[labels])
     inner = ~grown(probability < 0.5, 2 * unit)

@@ -19,6 +19,6 @@ class Thresholds(NamedTuple):
 THRESHOLDS: dict[Level, Thresholds] = {
     "off": Thresholds((1, 1), 1, 1, 1, 0),
     "gentle": Thresholds((0.93, 0.99), 0.9, 0.997, 2, 0.6),
-    "normal": Thresholds((0.6, 0.93), 0.45, 0.98, 1, 1),
+    "normal": Thresholds((0.6, 0.93), 0.55, 0.98, 1, 1),
     "strong": Thresholds((0.35, 0.5), 0.3, 0.85, 0.3, 1),
 }
