@@ -17,6 +17,8 @@ from oldfilm.rtn.unet import UNet, blotch_logit
 _POSSIBLE, _LIKELY = 0.1, 0.3
 _FRINGE, _LEAST_AREA = 3, 5
 """In a thumbnail's pixels. Smaller marks are the RTN's."""
+_MOST_AREA = 0.45
+"""Of the frame. A wider change is a fade, or leaves too little to check a fill against."""
 _SMALL = 250
 """In a thumbnail's pixels. A larger mark is not taken for a thing in flight."""
 _FAINTEST, _ONE_SIGNED = 0.04, 0.85
@@ -90,7 +92,10 @@ class BlotchRemover:
         cores = hysteresis(probability, _LIKELY, sure, _LEAST_AREA)
         count, labels = cv2.connectedComponents(cores.view(np.uint8))
         for label in range(1, count):
-            if _may_be_moving(mark := labels == label, self.detect(index), self._near(index)):
+            mark, own = labels == label, self.detect(index)
+            # The detector suspects any blank, black area, even one that is in every frame.
+            lasting = np.abs(own.contrast[mark]).mean() < _FAINTEST / 2
+            if lasting or _may_be_moving(mark, own, self._near(index)):
                 cores &= ~mark
         return cores
 
@@ -114,7 +119,7 @@ class BlotchRemover:
         # A fringe follows the mark only so far, or a speck could take a moving arm with it.
         marks = grown(cores, _FRINGE) & (probability > _POSSIBLE)
         suspected = hysteresis(probability, 0.5, 0.5, _LEAST_AREA)
-        if not marks.any():
+        if not 0 < marks.mean() < _MOST_AREA:
             return Blotches(*nothing, suspected)
         own = self._holed(index, marks)
         fill = fill_holes(own, *(self._references(index, step, marks) for step in (-1, 1)))

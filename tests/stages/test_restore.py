@@ -191,6 +191,15 @@ def test_a_blotch_goes_although_it_lasts_or_ends_the_shot(numbers):
     assert psnr(restored(marred), clean) > psnr(marred, clean) + 12
 
 
+def test_a_black_doorway_is_not_filled_from_the_dissolve_that_follows():
+    first, second = shot(3, 12, 120, 160), shot(4, 12, 120, 160)
+    for frame in first:
+        frame[50:, 80:140] = 0.02
+    shares = np.linspace(-1, 1.2, 12, dtype=np.float32).clip(0, 1)
+    frames = [a + share * (b - a) for a, b, share in zip(first, second, shares, strict=True)]
+    assert not any(change.trace.any() for change in list(Restore()(frames, "cpu"))[:6])
+
+
 def scratched(frames):
     rng, frames = np.random.default_rng(0), [frame.copy() for frame in frames]
     for frame in frames:
