@@ -19,7 +19,7 @@ _SURFACES = (_DEGREE + 1) * (_DEGREE + 2) // 2
 TERMS = _SURFACES + 2
 THUMBNAIL_SIDE = 240
 
-VISIBLE = 0.0055
+VISIBLE = 0.005
 """Flicker below this fraction of the exposure is left alone. Steady footage measures below it."""
 
 _ZIGZAG_OF_UNIT_NOISE = 1.60
@@ -150,7 +150,9 @@ def corrections(steps: np.ndarray, visible: float = VISIBLE) -> np.ndarray:
 
 def _flickers(exposure: np.ndarray, visible: float) -> bool:
     """Whether the broadest terms of an exposure `(frame, TERMS)` together jitter visibly."""
-    return bool(np.linalg.norm([jitter(series) for series in exposure.T[:6]]) >= visible)
+    level, *uneven = map(jitter, exposure.T[:6])
+    # Water and dirt make the uneven terms jitter a little in steady film too.
+    return bool(np.hypot(level, np.linalg.norm(uneven) / 2) >= visible)
 
 
 def _correction(series: np.ndarray, drift: float) -> np.ndarray:
