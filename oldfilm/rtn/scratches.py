@@ -71,6 +71,8 @@ def _chosen(opacities: np.ndarray, probability: np.ndarray, sure: float) -> Scra
     margin = max(round(_EDGE * probability.shape[1]), 4)
     probability[:, :margin] = probability[:, -margin:] = 0
     found = hysteresis(probability, _POSSIBLE, sure, least)
+    # Scratches seldom come alone. A frame must have one that is surer still.
+    found &= hysteresis(probability, _POSSIBLE, 1 - (1 - sure) / 2, least).any()
     suspected = hysteresis(probability, 0.6, 0.85, least) & ~found
     if found.mean() > _MOST_AREA:
         depth = np.abs(opacities).sum(2) * found
