@@ -26,6 +26,8 @@ REACH = 2
 
 _CONTRAST, _NARROWEST, _LONGEST, _FASTEST = 0.09, 3.5, 5, 9
 """Of luma; then pixels across; then the most widths that a blob is long, and moves in a frame."""
+_BROAD = 9
+"""Dirt this many pixels across is seldom oval, so three such in a line are no chance."""
 
 
 def find_blobs(
@@ -57,10 +59,13 @@ def find_blobs(
 
 
 def _alike(blob: np.void, others: np.ndarray, frames_apart: int) -> np.ndarray:
-    """The offsets `(n, 2)` to those of `others` that passed for scenery, and could be `blob`."""
+    """The offsets `(n, 2)` to those of `others` that could be `blob`, and need not be dirt."""
     offsets = others["place"] - blob["place"]
     return offsets[
-        (others["defect_probability"] < 0.3)
+        (
+            (others["defect_probability"] < 0.3)
+            | (np.minimum(others["width"], blob["width"]) > _BROAD)
+        )
         & (others["bright"] == blob["bright"])
         & (np.abs(np.log(others["width"] / blob["width"])) < 0.35 + 0.2 * frames_apart)
         & (np.abs(others["colour"] - blob["colour"]).max(1) < 0.22)
@@ -85,22 +90,22 @@ def _is_flying(blob: np.void, around: Mapping[int, np.ndarray]) -> bool:
 
 
 def in_flight(
-    around: Mapping[int, np.ndarray], shape: tuple[int, ...], certain: float
+    around: Mapping[int, np.ndarray], probability: np.ndarray, certain: float
 ) -> np.ndarray | None:
     """A soft mask over those of a frame's suspect blobs that are flying, if there are any.
 
-    `around` has the blobs of each frame within `REACH`, by its distance from this one. Those that
-    are `certain` to be dirt are passed over: among so much, some lines up by chance.
+    `around` has the blobs of each frame within `REACH`, by its distance from this one. Small ones
+    that are `certain` to be dirt are passed over: among so much, some lines up by chance.
     """
-    flying = [
-        blob
-        for blob in around[0]
-        if 0.02 < blob["defect_probability"] < certain and _is_flying(blob, around)
-    ]
+    suspicion, broad = around[0]["defect_probability"], around[0]["width"] > _BROAD
+    suspects = around[0][(suspicion > 0.02) & ((suspicion < certain) | broad)]
+    flying = [blob for blob in suspects if _is_flying(blob, around)]
     if not flying:
         return None
-    mask = np.zeros(shape, np.float32)
+    masks = np.zeros((2, *probability.shape), np.float32)
     for blob in flying:
-        size = (float(blob[side] + blob["width"] + 6) for side in ("width", "length"))
-        cv2.ellipse(mask, (blob["place"].tolist(), tuple(size), float(blob["angle"])), 1, -1)
-    return cv2.blur(mask, (3, 3))
+        size = tuple(float(blob[side] + blob["width"] + 6) for side in ("width", "length"))
+        ellipse = blob["place"].tolist(), size, float(blob["angle"])
+        cv2.ellipse(masks[int(blob["width"] > _BROAD)], ellipse, 1, -1)
+    masks[0, cv2.dilate((probability > certain).view(np.uint8), np.ones((7, 7))) > 0] = 0
+    return cv2.blur(masks.max(0), (3, 3))

@@ -81,8 +81,7 @@ def postfiltered(
         blobs = {distance: other.blobs for distance, other in around.items()}
         rarity = float(np.exp(-np.mean([other.certain for other in around.values()]) / 1.5))
         certain = _CERTAIN + rarity / 10
-        if (spared := moving_objects.in_flight(blobs, probability.shape, certain)) is not None:
-            spared[cv2.dilate((probability > certain).view(np.uint8), np.ones((5, 5))) > 0] = 0
+        spared = moving_objects.in_flight(blobs, probability, certain)
         if (edges := _frame_edges(probability)) is not None:
             spared = edges if spared is None else np.maximum(spared, edges)
         yield coming.popleft(), Postfilter(spared, rarity)
