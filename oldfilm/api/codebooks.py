@@ -106,7 +106,7 @@ class _Reel:
 
     @property
     def frames(self) -> LazyFrames:
-        """As RGB."""
+        """The frames as RGB."""
         layer, picture = self._layer, self.scan.info.picture
         return LazyFrames(lambda number: to_rgb(layer.read(number), picture), range(len(layer)))
 

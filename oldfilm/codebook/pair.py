@@ -119,7 +119,7 @@ def _are_swapped(good: np.ndarray, faded: np.ndarray) -> bool:
 
 
 def _reduced(capture: Capture, wavelengths: np.ndarray | None) -> list[np.ndarray]:
-    """Its picture and its density within `SIDE`, so that memory does not follow its size.
+    """A frame's picture and density within `SIDE`, so that memory does not follow its size.
 
     Density is averaged, because over an edge that still gives a mixture of the same dyes.
     """

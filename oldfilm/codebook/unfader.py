@@ -35,7 +35,7 @@ class Unfader:
                 )
             resampling(wavelengths, codebook.wavelengths)  # Raises if they are not covered.
         self.wavelengths = codebook.wavelengths
-        """Those of the result."""
+        """The wavelengths of the result."""
         self.halo = 0 if wavelengths is None else HALO
         """Pixels of context that a cube's tile needs on each side. RGB frames are taken whole."""
         self._given = wavelengths

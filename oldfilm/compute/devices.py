@@ -29,7 +29,7 @@ class WorkerSlot(NamedTuple):
     """One worker's share of the machine."""
 
     gpus: tuple[int, ...]
-    """It takes whichever of these is free. With none it works on the CPU."""
+    """The GPUs of which it takes whichever is free. With none it works on the CPU."""
     threads: int
 
     def work(self, job: Runnable, tick: Callable[[], object], left: Callable[[], float]) -> str:

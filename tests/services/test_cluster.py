@@ -83,7 +83,7 @@ def test_key_frames_and_the_matcher_reach_the_workers(
     succeed("run", scan, *on(cluster, bucket), *flags, **server.environment)
     pixels = delivered(bucket / "archive/grey/v1", tmp_path).astype(int)
     assert np.ptp(pixels, axis=-1).mean() > 10
-    assert any(cluster.folder.glob("*/scratch/parcels/*/model.safetensors"))
+    assert any(cluster.folder.glob("*/scratch/assets/*/model.safetensors"))
 
 
 def test_shots_go_to_the_worker_that_declares_a_gpu(cluster, server, scan, bucket):
