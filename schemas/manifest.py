@@ -216,6 +216,10 @@ class Cuts(Record):
     starts: tuple[int, ...]
     picture: tuple[int, int, int, int] | None = None
     """Left, top, width and height of the picture within any overscan, once it is looked for."""
+    surround: Literal["none", "borders", "overscan", "unclear"] | None = None
+    """What lies around it. Earlier releases did not say, and their finding is not used."""
+    film: tuple[tuple[float, float, float] | None, ...] = ()
+    """The film's x, y and angle in each frame of an overscan, where it could be located."""
 
 
 class Receipt(Record):
@@ -263,7 +267,7 @@ class Finding(Record):
 
     @property
     def waivable(self) -> bool:
-        """A quality check has a limit, which is a matter of judgement. No other has one."""
+        """Whether it is a measured failure of a quality check, which is a matter of judgement."""
         return self.check in QUALITY_CHECKS and not self.reason.endswith(UNMEASURED)
 
     def __str__(self) -> str:

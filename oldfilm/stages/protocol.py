@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,10 @@ from oldfilm.stages.checks import Check
 from oldfilm.stages.files import sha256
 from oldfilm.stages.settings import Setting, files_in
 
+if TYPE_CHECKING:
+    from oldfilm.imaging.shot_frames import ShotFrames
+
 WHOLE = slice(None)
-
-
-@dataclass(frozen=True)
-class ShotFrames(Sequence[np.ndarray]):
-    """A shot's frames as float32 RGB `(y, x, 3)`, each read when it is asked for."""
-
-    read: Callable[[int], np.ndarray]
-    numbers: range
-    """The frames' numbers in the reel."""
-    earlier: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)
-    """The same frames of each layer or trace that the stage `reads`, if the reel has it."""
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        return self.read(self.numbers[index])
 
 
 class Change(NamedTuple):
@@ -68,6 +54,8 @@ class Stage(ABC):
     """The frames that it needs on each side of a piece of a long shot. None keeps shots whole."""
     uses_torch: ClassVar[bool] = False
     treats_cubes: ClassVar[bool] = False
+    moves_pixels: ClassVar[bool] = False
+    """Whether to measure its weave and its input's, and table every frame's transform."""
     trace_is_mask: ClassVar[bool] = False
     """Whether the trace marks pixels that were replaced. Checks skip them, and reports show red."""
     corrects_colour: ClassVar[bool] = False
@@ -141,5 +129,7 @@ class Stage(ABC):
         return self.layer
 
     @abstractmethod
-    def __call__(self, frames: ShotFrames, device: str, wanted: slice = WHOLE) -> Iterator[Change]:
+    def __call__(
+        self, frames: "ShotFrames", device: str, wanted: slice = WHOLE
+    ) -> Iterator[Change]:
         """One change for each of the `wanted` frames, in order."""
