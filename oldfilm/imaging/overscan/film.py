@@ -44,7 +44,7 @@ def find_film(greys: list[np.ndarray]) -> Film | Literal["none", "unclear"]:
         if isinstance(film, Film):
             return film
         doubt |= film == "unclear"
-    for view, transposed in product(views[-1:], (False, True)):
+    for view, transposed in product(views, (False, True)):
         view = view._replace(transposed=transposed)
         if seen := find_unperforated(np.array([view.show(grey) for grey in few])):
             reference, aperture = seen
@@ -102,7 +102,9 @@ def _beside(
         return "unclear" if strip.signs == 4 and len(located) > 1 else "none"
 
     angle = skew(reference)
-    upright = np.array([_warp(shown, at + np.array([0, 0, angle]), centre) for shown, at in located])
+    upright = np.array(
+        [_warp(shown, at + np.array([0, 0, angle]), centre) for shown, at in located]
+    )
     # The holes' places once the frame is turned upright about its centre.
     inner = max(h.right + angle * ((h.top + h.bottom) / 2 - centre[1]) for h in strip.holes)
     phase = strip.phase - angle * (strip.holes[0].right - centre[0])
