@@ -3,6 +3,7 @@
 Nothing here globs: a reel's name may hold brackets, and a glob takes an outage for an empty folder.
 """
 
+import errno
 import os
 import shutil
 import tempfile
@@ -37,6 +38,9 @@ def names_in(folder: Location) -> list[str]:
         keys = folder.fs.ls(folder.path, detail=False)
     except (FileNotFoundError, NotADirectoryError):
         return []
+    except PermissionError as error:  # s3fs gives S3's words, and not the place.
+        cause = error.strerror or str(error).rstrip(".")
+        raise PermissionError(errno.EACCES, cause, str(folder)) from None
     return list(filter(None, (key[len(folder.path) :].strip("/") for key in keys)))
 
 
