@@ -158,6 +158,15 @@ def test_positions_are_in_the_scans_pixels_whichever_way_the_film_runs(transpose
     assert (abs(area.positions - positions) < (0.3, 0.3, 0.0005)).all()
 
 
+def test_a_slip_of_more_than_a_perforation_is_followed():
+    positions = np.zeros((7, 3))
+    positions[[0, 3, 5], 1] = 40, -62, 70
+    frames, sides = scanned(STOCKS["35 mm sound"], scenes(7), positions)
+    area = found(frames)
+    assert error(area, sides) < 0.02
+    assert abs(area.positions - positions).max() < 0.2
+
+
 def test_a_frame_without_film_has_no_position():
     positions = weave(5)
     frames, _ = scanned(STOCKS["16 mm"], scenes(5), positions)
@@ -214,7 +223,8 @@ def test_scenes_that_resemble_overscan_or_borders_are_left_whole(moving):
     title[:] = 0.03 + lettering("I  WILL", (30, 190), 3)
     ruled = title + cv2.rectangle(np.zeros((HEIGHT, WIDTH)), (20, 30, 440, 300), 0.8, 3)
     night *= cv2.GaussianBlur(np.pad(np.ones((160, 200)), ((100,), (140,))), (0, 0), 25)
-    for frames in post, window, title, ruled, night:
+    words = np.zeros_like(title) + lettering("MILL HILL", (-20, 220), 4)
+    for frames in post, window, title, ruled, words, night:
         assert found(frames) == ((0, 0, WIDTH, HEIGHT), "none", None)
 
 

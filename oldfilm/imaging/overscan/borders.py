@@ -63,13 +63,14 @@ def _shows_edge(lines: np.ndarray, margin: int) -> bool:
     return bool(
         start < 0.42 * len(lines)
         and unlike[margin - 1 : start].mean() < 0.3
+        and unlike[start : len(lines) - start].mean() > 0.7
         and (abs(lines[start + near] - lines[max(start - near, 0)]) > _STEP).mean() > 0.55
     )
 
 
-def find_borders(greys: list[np.ndarray]) -> np.ndarray:
+def find_borders(greys: list[np.ndarray], lightest: float = _BLACK) -> np.ndarray:
     """The blank margins at which a picture is seen to end. The others may be a dark scene."""
-    margins = blank_margins(greys)
+    margins = blank_margins(greys, lightest=lightest)
     edged = np.zeros(4, bool)
     for side in np.flatnonzero(margins):
         for grey in greys:

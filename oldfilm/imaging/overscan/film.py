@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from oldfilm.imaging.overscan.aperture import Aperture, find_aperture
-from oldfilm.imaging.overscan.borders import blank_margins
-from oldfilm.imaging.overscan.follow import Edge, Follower, box_edges, motion_matrix
+from oldfilm.imaging.overscan.borders import find_borders
+from oldfilm.imaging.overscan.follow import Follower, Landmarks, box_edges, motion_matrix
 from oldfilm.imaging.overscan.gauges import Strip, find_strips
 from oldfilm.imaging.overscan.lines import skew
 from oldfilm.imaging.overscan.perforations import find_holes
@@ -19,18 +19,13 @@ from oldfilm.imaging.overscan.view import View
 _LEAST_SIDE = 100
 """In a smaller frame, a perforation cannot be told from a window."""
 _LEAST_CONTRAST = 0.06
-_WEAVE = 0.1
-"""How far the film is looked for, as a share of the frame."""
 
 
 class Film(NamedTuple):
     view: View
     sides: np.ndarray
     """The picture's left, top, right and bottom in the view, with the film as in the reference."""
-    reference: np.ndarray
-    edges: list[Edge]
-    """What to follow in the reference."""
-    reach: tuple[int, int]
+    landmarks: Landmarks
 
 
 def find_film(greys: list[np.ndarray]) -> Film | Literal["none", "unclear"]:
@@ -38,21 +33,24 @@ def find_film(greys: list[np.ndarray]) -> Film | Literal["none", "unclear"]:
     views, few = list(_crops(greys)), greys[:: 1 + len(greys) // 6]
     candidates = [found for view in views for found in _strips(few, view)]
     candidates.sort(key=lambda found: (found[0].signs, found[0].holes[0].width), reverse=True)
-    doubt = False
+    doubt = 0
     for strip, view, reference in candidates[:6]:
+        if strip.signs < doubt:
+            break
         film = _beside(strip, view, reference, greys)
         if isinstance(film, Film):
             return film
-        doubt |= film == "unclear"
+        if film == "unclear":
+            doubt = strip.signs
+    if doubt:
+        return "unclear"
     for view, transposed in product(views, (False, True)):
         view = view._replace(transposed=transposed)
         if seen := find_unperforated(np.array([view.show(grey) for grey in few])):
             reference, aperture = seen
-            rows, columns = reference.shape
-            edges = box_edges(aperture.sides.clip(0).tolist(), aperture.strengths > 0)
-            reach = int(_WEAVE * columns / 4), int(_WEAVE * rows / 2)
-            return Film(view, _inset(aperture, 0, reference.shape), reference, edges, reach)
-    return "unclear" if doubt else "none"
+            edges = box_edges(aperture.sides.clip(0), aperture.strengths > 0)
+            return Film(view, _inset(aperture, 0, reference.shape), Landmarks(reference, edges))
+    return "none"
 
 
 def _crops(greys: list[np.ndarray]) -> Iterator[View]:
@@ -61,7 +59,7 @@ def _crops(greys: list[np.ndarray]) -> Iterator[View]:
     if min(rows, columns) < _LEAST_SIDE:
         return
     for left, top, right, bottom in dict.fromkeys(
-        [(0, 0, 0, 0), tuple(blank_margins(greys, lightest=np.inf).tolist())]
+        [(0, 0, 0, 0), tuple(find_borders(greys, lightest=np.inf).tolist())]
     ):
         view = View((left, top, columns - right, rows - bottom))
         if min(columns - left - right, rows - top - bottom) >= _LEAST_SIDE:
@@ -89,36 +87,36 @@ def _beside(
     """The picture beside a column of holes, if they stay through the reel and are film's."""
     rows, columns = reference.shape
     centre = np.array([columns - 1, rows - 1]) / 2
-    edges = [e for hole in strip.holes + strip.opposite for e in box_edges(hole[:4], [True] * 4)]
-    # Further than this, one perforation would be taken for the next.
-    pitch = strip.gauge.pitch * strip.scale if strip.gauge else rows
-    reach = int(_WEAVE * columns / 2), int(min(2 * _WEAVE * rows, 0.48 * pitch))
-    follower = Follower(reference, edges, centre, reach)
+    outlines = [e for hole in strip.holes + strip.opposite for e in box_edges(hole[:4], [True] * 4)]
+    pitch = strip.gauge.pitch * strip.scale if strip.gauge else np.inf
+    angle = skew(reference)
+    # The holes' places once the frame is turned upright about its centre.
+    inner = max(h.right + angle * ((h.top + h.bottom) / 2 - centre[1]) for h in strip.holes)
+    strip = strip._replace(phase=strip.phase - angle * (strip.holes[0].right - centre[0]))
+
+    def measure(located: list[tuple[np.ndarray, np.ndarray]]) -> tuple[Aperture | None, Landmarks]:
+        upright = [_warp(shown, at + np.r_[0, 0, angle], centre) for shown, at in located]
+        aperture = find_aperture(np.array(upright), strip, inner)
+        lines = box_edges(aperture.sides, aperture.strengths > 0, True) if aperture else []
+        return aperture, Landmarks(reference, outlines + lines, pitch)
+
+    # The reference's own frame lines tell one perforation from the next in the other frames.
+    follower = Follower(measure([(reference, np.zeros(3))])[1], centre)
     if not follower.usable:
         return "none"
     located = [(shown, follower.locate(shown)) for shown in map(view.show, greys)]
     located = [(shown, position) for shown, position in located if np.isfinite(position).all()]
-    if len(located) < len(greys) / 2:
-        return "unclear" if strip.signs == 4 and len(located) > 1 else "none"
-
-    angle = skew(reference)
-    upright = np.array(
-        [_warp(shown, at + np.array([0, 0, angle]), centre) for shown, at in located]
-    )
-    # The holes' places once the frame is turned upright about its centre.
-    inner = max(h.right + angle * ((h.top + h.bottom) / 2 - centre[1]) for h in strip.holes)
-    phase = strip.phase - angle * (strip.holes[0].right - centre[0])
-    aperture = find_aperture(upright, strip._replace(phase=phase), inner)
+    if len(located) < min(len(greys), 2):
+        return "none"
+    aperture, landmarks = measure(located)
     if aperture is not None and strip.signs + _support(aperture, rows) >= 3.8:
-        edges += box_edges(aperture.sides.tolist(), aperture.strengths > 0, angle_only=True)
-        return Film(view, _inset(aperture, angle, reference.shape), reference, edges, reach)
-    # With nothing else to show, a lone hole must be where Super 8's is.
-    placed = len(strip.holes) > 1 or abs(strip.phase / rows - 0.5) < 0.15
-    return (
-        "unclear"
-        if strip.blank and placed and strip.signs >= 1 + min(len(strip.holes), 2)
-        else "none"
-    )
+        if len(located) < len(greys) / 3:
+            return "unclear"
+        return Film(view, _inset(aperture, angle, reference.shape), landmarks)
+    # With nothing else to show, a lone hole must be rounded, and where Super 8's is.
+    lone = len(strip.holes) == 1
+    likely = strip.rounded and abs(strip.phase / rows - 0.5) < 0.15 if lone else strip.signs > 2
+    return "unclear" if likely and strip.blank and len(located) >= len(greys) / 2 else "none"
 
 
 def _support(aperture: Aperture, rows: int) -> float:

@@ -53,9 +53,9 @@ def _grey(frame: np.ndarray) -> np.ndarray:
 
 def _follow(film: Film, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray | None]:
     """The picture's sides at the film's median position, and each frame's position against it."""
-    view, size = film.view, film.reference.shape[::-1]
+    view, size = film.view, film.landmarks.reference.shape[::-1]
     centre = film.sides.clip(0, size * 2).reshape(2, 2).mean(0) - 0.5
-    follower = Follower(film.reference, film.edges, centre, film.reach)
+    follower = Follower(film.landmarks, centre)
     if follower.usable:
         positions = np.array([follower.locate(view.show(_grey(frame))) for frame in frames])
         if np.isfinite(positions).any():

@@ -9,6 +9,8 @@ import numpy as np
 _HALF, _LAG, _ALONG = 4, 4, 16
 """A profile's half length and how far it is searched, in pixels, and the samples along an edge."""
 _PIECES = 4
+_WEAVE = 0.05, 0.2
+"""How far the film is looked for, as shares of the frame's width and height."""
 _AGREEMENT = 0.7
 """How far, in pixels, a piece of an edge may be from where the others put it."""
 
@@ -23,7 +25,9 @@ class Edge(NamedTuple):
     """The picture's edges move a little against the perforations, so they give only the angle."""
 
 
-def box_edges(sides: Sequence[float], seen: Iterable[bool], angle_only: bool = False) -> list[Edge]:
+def box_edges(
+    sides: Sequence[float] | np.ndarray, seen: Iterable[bool], angle_only: bool = False
+) -> list[Edge]:
     """Those of a box's left, top, right and bottom sides that are seen, short of its corners."""
     edges = []
     for side, wanted in enumerate(seen):
@@ -41,15 +45,24 @@ def motion_matrix(position: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return np.c_[turn, centre + position[:2] - turn @ centre]
 
 
-class Follower:
-    """Locates the edges of a reference frame in other frames, within `reach` pixels in x and y."""
+class Landmarks(NamedTuple):
+    """The edges to follow, in a reference frame."""
 
-    def __init__(
-        self, reference: np.ndarray, edges: list[Edge], centre: np.ndarray, reach: tuple[int, int]
-    ) -> None:
-        size = reference.shape[::-1]
+    reference: np.ndarray
+    edges: list[Edge]
+    pitch: float = np.inf
+    """Rows from one perforation to the next."""
+
+
+class Follower:
+    """Locates landmarks in other frames, with the angle taken about `centre`."""
+
+    def __init__(self, landmarks: Landmarks, centre: np.ndarray) -> None:
+        reference, edges, self._pitch = landmarks
+        size, self._centre = reference.shape[::-1], centre
         self._edges = [e for e in edges if _HALF < e.place < size[e.axis] - _HALF]
-        self._centre, self._reach = centre, reach
+        x, y = np.minimum(np.multiply(_WEAVE, size), 0.52 * self._pitch)
+        self._reach = int(x / 2) + 1, int(y / 2) + 1
         self._axis = np.repeat([edge.axis for edge in self._edges], _PIECES).astype(int)
         self._fixes = np.repeat([not edge.angle_only for edge in self._edges], _PIECES).astype(bool)
         self.usable = len(set(self._axis[self._fixes])) == 2
@@ -69,13 +82,13 @@ class Follower:
     def locate(self, grey: np.ndarray) -> np.ndarray:
         """The film's x, y and angle against the reference, or NaN."""
         smooth = _smooth(grey)
-        reach = self._reach[0] // 2, self._reach[1] // 2
         votes = sum(
             np.minimum(steps / (0.7 * full + 1e-4), 1)
-            for steps, full in zip(self._search(smooth, reach), self._steps, strict=True)
+            for steps, full in zip(self._search(smooth, self._reach), self._steps, strict=True)
         )
         best = cv2.minMaxLoc(cv2.blur(np.asarray(votes), (3, 3)))[3]
-        position = np.r_[2.0 * np.subtract(best, reach), 0]
+        position = np.r_[2.0 * np.subtract(best, self._reach), 0]
+        position[1] += self._slip(smooth, position)
         for tolerance in 3, 0.7, 0.2:
             offsets, weights = self._offsets(self._profiles(smooth, position))
             places = cv2.transform(self._ends, motion_matrix(position, self._centre))
@@ -88,6 +101,16 @@ class Follower:
             if (agree & pieces).sum() < max(0.5 * (pieces & inside).sum(), 3):
                 return np.full(3, np.nan)
         return position
+
+    def _slip(self, smooth: np.ndarray, position: np.ndarray) -> float:
+        """How far the frame lines are from `position`, if it took one perforation for another."""
+        lines = ~self._fixes & (self._axis == 1)
+        if lines.any() and self._pitch < len(smooth) / 2:
+            for slip in self._pitch * np.array([0, -1, 1, -2, 2]):
+                weights = self._offsets(self._profiles(smooth, position + np.r_[0, slip, 0]))[1]
+                if (weights[lines] > 0.3).reshape(-1, _PIECES).all(1).any():
+                    return slip
+        return 0
 
     def _search(self, smooth: np.ndarray, reach: tuple[int, int]) -> Iterator[np.ndarray]:
         """For each edge, its mean step at every displacement `(y, x)`, at half size."""

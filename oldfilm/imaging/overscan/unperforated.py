@@ -48,6 +48,9 @@ def _margin(greys: np.ndarray, picture: slice) -> int:
 def _frame_lines(greys: np.ndarray) -> tuple[int, int] | None:
     """The picture's top and bottom, if what lies beyond each repeats the picture's other end."""
     rows = greys.shape[1]
+    # A title's letters and rules repeat too, but it has no middle tones.
+    if (abs(greys[:, ::4, ::4] - 0.5) < 0.38).mean() < 0.15:
+        return None
     strength = edge_strength(greys)
     tops, bottoms = (
         [row for row in peaks(strength, start * rows, stop * rows) if strength[row] > _CLEAR]
