@@ -67,7 +67,7 @@ def _innermost(strength: np.ndarray, expected: float, reach: float, inwards: int
     found = peaks(strength, expected - reach, expected + reach)
     if not len(found):
         return expected, 0
-    clear = found[strength[found] > min(0.6 * strength[found].max(), 0.45)]
+    clear = found[strength[found] > min(0.6 * strength[found].max(), 0.33)]
     return float(clear[-1 if inwards > 0 else 0]), float(strength[found].max())
 
 

@@ -79,7 +79,9 @@ def _frame_lines(greys: np.ndarray) -> tuple[int, int] | None:
             for above, below in product(tops, bottoms)
         )
         strays = busy[bottom : bottom + line].sum() + busy[max(top - line, 0) : top].sum()
-        if repeats > (0.18 if ruled else 0.32) and line > -6 and strays < 0.05 * pitch:
+        beyond = busy[:top].sum() + busy[bottom:].sum()
+        fits = line > -6 and strays < 0.05 * pitch and beyond > 0.02 * rows
+        if fits and repeats > (0.18 if ruled else 0.32):
             pairs.append((ruled, strength[top] + strength[bottom], int(top), int(bottom)))
     return max(pairs)[2:] if pairs else None
 
