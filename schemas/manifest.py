@@ -235,7 +235,7 @@ class Receipt(Record):
     non_finite: tuple[int, ...] = ()
     """Frames for which the stage gave values that no integer can hold."""
     transforms: dict[int, tuple[float, ...]] = {}
-    """For each frame that was moved, the six terms of its affine map."""
+    """For each frame that was moved, the six terms of its affine map and its four margins."""
     figures: dict[int, dict[str, float | None]] = {}
     """For each frame, any figures that the stage gave."""
     notes: tuple[str, ...] = ()

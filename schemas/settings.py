@@ -60,10 +60,16 @@ def _pictures(paths: tuple[Path, ...]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _numbers(given: Any) -> Any:
-    """Split the one line of text that a form has for several numbers."""
-    is_numbers = isinstance(given, str) and re.fullmatch(r"[\d\s,]+", given)
-    return given.replace(",", " ").split() if is_numbers else given
+def _area(given: Any) -> Any:
+    """A word, or four numbers, which a flag or a form has in one line of text."""
+    area = given.strip().lower() if isinstance(given, str) else given
+    if area in ("auto", "whole"):
+        return area
+    numbers = re.findall(r"[^\s,;()\[\]]+", area) if isinstance(area, str) else area
+    texts = [str(number) for number in numbers] if isinstance(numbers, list | tuple) else []
+    if len(texts) != 4 or not all(map(str.isdecimal, texts)) or 0 in map(int, texts[2:]):
+        raise ValueError("give auto, whole, or left, top, width and height in whole pixels")
+    return texts
 
 
 def _name_or_folder(name: str, info: ValidationInfo) -> str:
@@ -76,7 +82,7 @@ _as_set = BeforeValidator(_listed), AfterValidator(lambda items: tuple(sorted(se
 File = Annotated[Path, AfterValidator(_anchored)]
 Box = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
 Frames = Annotated[tuple[PositiveInt, ...], *_as_set]
-Area = Annotated[Literal["auto", "whole"] | Box, word, BeforeValidator(_numbers)]
+Area = Annotated[Literal["auto", "whole"] | Box, BeforeValidator(_area)]
 Deliverables = Annotated[tuple[Annotated[Literal["prores", "dpx", "tiff"], word], ...], *_as_set]
 
 _READERS: dict[Any, Any] = {

@@ -29,7 +29,7 @@ def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
     """Run a recipe's stages in a temporary store. `out` appears when the block ends."""
     source, target = paths.local(scan), paths.local(out)
     if not recipe.stages:
-        raise OldfilmError("The recipe switches this treatment off: leave that setting out.")
+        raise OldfilmError("The recipe switches this command's stage off: take that setting out.")
     opened = open_for(source, target)
     manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, recipe.delivering(opened.info))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from oldfilm.api.direct import treated
+from oldfilm.progress import log
 from oldfilm.schemas.recipe import Recipe, recipe_for
 from oldfilm.stages import Stabilise
 from oldfilm.store.paths import Place, local
@@ -22,5 +23,9 @@ def stabilise(
     `camera` is `smooth` by default, which keeps the camera's moves. `lock` holds each shot still.
     """
     asked = (recipe or Recipe()).over(Recipe(stabilise=True))
-    with treated(scan, out, recipe_for(Stabilise, asked, camera=camera, fps=fps)):
-        return local(out)
+    with treated(scan, out, recipe_for(Stabilise, asked, camera=camera, fps=fps)) as plan:
+        for number, receipt in enumerate(plan.reel.receipts(Stabilise.layer)):
+            shifts = [abs(terms[n]) for terms in receipt.transforms.values() for n in (2, 5)]
+            done = f"moved by up to {max(shifts):.1f} pixels" if shifts else "left as it is"
+            log.info("shot %d (%s): %s", number, receipt.shot, "; ".join([done, *receipt.notes]))
+    return local(out)

@@ -77,7 +77,9 @@ def _add_setting(command: ArgumentParser, setting: Setting, **options: Any) -> N
     if get_origin(setting.type) is Literal:
         options = {"type": str.lower, "choices": get_args(setting.type)} | options
     usual = f" (default: {setting.default})" if type(setting.default) in (str, int, float) else ""
-    about = (setting.about.removesuffix(".") + usual).replace("%", "%%")
+    about = (setting.about[0].lower() + setting.about[1:].removesuffix(".") + usual).replace(
+        "%", "%%"
+    )
     options = _FLAGS.get(setting.type, {}) | options
     command.add_argument(setting.flag, dest=setting.name, help=about, **options)
 

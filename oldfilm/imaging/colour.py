@@ -1,14 +1,14 @@
 """Native code values to a working RGB, and changes in that RGB back to code values."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oldfilm.imaging.picture import Picture
-from oldfilm.imaging.resampling import resample, uncovered
+from oldfilm.imaging.resampling import resample, uncovered, within
 
 _RED_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
 _BT601 = 0.299, 0.114
@@ -120,21 +120,23 @@ def add_change(
 
 
 def move(
-    frame: np.ndarray, transform: ArrayLike | None, picture: Picture, inside: tuple[slice, slice]
+    frame: np.ndarray, terms: Sequence[float] | None, picture: Picture, inside: tuple[slice, slice]
 ) -> np.ndarray:
-    """A native frame whose part `inside` is resampled by an affine map `(2, 3)`, if there is one.
+    """A native frame whose part `inside` is resampled, if there are `terms`.
 
-    A pixel that this uncovers keeps the value that it had.
+    They are the six of an affine map, then four margins that stay. A pixel that is uncovered keeps
+    the value that it had.
     """
-    if transform is None:
+    if not terms:
         return frame
-    part, matrix = frame[inside], np.reshape(np.asarray(transform, float), (2, 3))
+    part, matrix = frame[inside], np.reshape(np.asarray(terms[:6], float), (2, 3))
     values, result = part.astype("f4"), frame.copy()
     if picture.floating:  # In linear light, a highlight would ring far into the shadows.
         moved = _power(resample(_power(np.nan_to_num(values), 1 / GAMMA), matrix), GAMMA)
     else:
         moved = resample(values, matrix)
-    edges = np.divmod(np.flatnonzero(uncovered(matrix, part.shape[1::-1])), part.shape[1])
+    kept = uncovered(matrix, within(terms[6:], part.shape[1::-1]))
+    edges = np.divmod(np.flatnonzero(kept), part.shape[1])
     moved[edges] = part[edges]
     if picture.chroma_block != (1, 1):
         moved[..., 1:3] = _block_means(moved, picture.chroma_block)[..., 1:3]

@@ -67,10 +67,17 @@ def is_black(result: FrameStats, given: FrameStats, around: list[FrameStats]) ->
     return lasting > 0.1 and result.highlight < 0.3 * lasting
 
 
-def is_frozen(results: list[FrameStats], givens: list[FrameStats], clear: np.ndarray) -> bool:
-    """Whether a pair of results stands still although their inputs move."""
-    motion = _apart(givens[0], givens[1], clear)
-    return motion > 0.002 and _apart(results[0], results[1], clear) < 0.02 * motion
+def movement(pair: list[FrameStats], clear: np.ndarray) -> float:
+    """How much the picture changes between two frames, exposure aside."""
+    return _apart(pair[0], pair[1], clear)
+
+
+def is_frozen(results: np.ndarray, givens: np.ndarray) -> np.ndarray:
+    """Which of a shot's results stand still although their inputs move, given each `movement`.
+
+    A transfer's repeats differ by its noise, which is far less than its film frames do.
+    """
+    return (givens > max(0.004, 0.3 * np.quantile(givens, 0.75))) & (results < 0.02 * givens)
 
 
 def is_out_of_step(
@@ -78,7 +85,10 @@ def is_out_of_step(
 ) -> bool:
     """Whether a result is much more like a neighbour of its input than like the input."""
     own = _apart(result, given, clear)
-    return any(own > 2 * _apart(result, other, clear) + 0.002 for other in around)
+    apart = [_apart(given, other, clear) for other in around]
+    # A transfer's repeat may take after its original, which it differs from only by noise.
+    distinct = (other for other, far in zip(around, apart, strict=True) if far > 0.3 * max(apart))
+    return any(own > 2 * _apart(result, other, clear) + 0.002 for other in distinct)
 
 
 def shift(result: FrameStats, given: FrameStats) -> float:

@@ -3,6 +3,7 @@
 A short kernel loses most detail at half a pixel and none at a whole one, so grain would pump.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
@@ -24,11 +25,18 @@ def rigid(x: float, y: float, angle: float, size: tuple[int, int]) -> np.ndarray
     return np.column_stack([linear, centre - linear @ centre + (x, y)])
 
 
-def uncovered(transform: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The mask `(y, x)` of the pixels that a transform takes from outside the frame."""
-    return (
-        cv2.warpAffine(np.ones(size[::-1], np.uint8), transform, size, None, cv2.INTER_NEAREST) == 0
-    )
+def within(margins: Sequence[float], size: tuple[int, int]) -> np.ndarray:
+    """The 8-bit mask `(y, x)` of a frame less its left, top, right and bottom margins."""
+    left, top, right, bottom = map(int, margins)
+    mask = np.zeros(size[::-1], np.uint8)
+    mask[top : size[1] - bottom, left : size[0] - right] = 1
+    return mask
+
+
+def uncovered(transform: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """The mask of the pixels that lie outside the mask `inner`, or would come from outside it."""
+    moved = cv2.warpAffine(inner, transform, inner.shape[::-1], None, cv2.INTER_NEAREST)
+    return (moved & inner) == 0
 
 
 def resample(image: np.ndarray, transform: np.ndarray) -> np.ndarray:

@@ -122,9 +122,10 @@ class Job:
             hashes = target.write(number, frame), traces.write(number, trace)
             if change is None:
                 return _Written(*hashes)
-            terms = () if change.transform is None else tuple(change.transform.ravel().tolist())
             finite = _is_finite(change)
-            return _Written(*hashes, finite, terms * finite, dict(change.figures), change.notes)
+            return _Written(
+                *hashes, finite, change.terms * finite, dict(change.figures), change.notes
+            )
 
         made, written = zip(frames, self._make(device), strict=True), {}
         for number, result in zip(frames, in_parallel(write, made, self._threads), strict=True):
@@ -162,7 +163,7 @@ class Job:
             frame, trace = widened(read(number), made), np.zeros(made.shape[:2], np.uint8)
             if not _is_finite(change):
                 return _Made(frame, trace, change)
-            result = move(frame, change.transform, made, shown)
+            result = move(frame, change.terms, made, shown)
             if result is frame and (shown != treated or self.step.kind.moves_pixels):
                 result = frame.copy()
             chroma_only = self.step.kind.adds_colour
@@ -196,8 +197,7 @@ class Job:
 
 
 def _is_finite(change: Change) -> bool:
-    moved = 0 if change.transform is None else change.transform.sum()
-    return bool(np.isfinite(change.rgb.sum() + moved))
+    return bool(np.isfinite(change.rgb.sum() + sum(change.terms)))
 
 
 class RenderJob(Job):

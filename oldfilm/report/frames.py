@@ -30,7 +30,7 @@ class Frames:
         self.dataset, self.area = dataset_of(plan), plan.area
         self.pictures = {SCAN: plan.info.picture} | {step.layer: step.made for step in steps}
         self.transforms = [plan.reel.transforms(step.layer) for step in steps]
-        self.masked = [step for step in steps if step.kind.trace_is_mask]
+        self.masked = [s for s in steps if s.kind.trace_is_mask and not s.kind.moves_pixels]
         self.corrected = next((step for step in steps if step.kind.corrects_colour), None)
 
     def read(self, layer: str, number: int, *, trace: str = "") -> np.ndarray | None:

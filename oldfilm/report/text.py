@@ -78,7 +78,7 @@ def facts(plan: ReelPlan) -> list[tuple[str, str]]:
 
 def decisions(verdicts: Iterable[Verdict], approval: Approval | None) -> list[str]:
     waived = [
-        f"{w.by} waived {w.check} on {w.made:%Y-%m-%d}, for {w.finding}. Reason: {w.reason}"
+        f"{w.by} waived {w.check} on {w.made:%Y-%m-%d} ({w.finding}). Reason: {w.reason}"
         for verdict in verdicts
         for w in verdict.waivers
     ]

@@ -30,7 +30,7 @@ STORED = (
 UNCLEAR_PICTURE = Check(
     "unclear_picture",
     "it seems to have overscan, but its picture cannot be found: give the picture's left, top, "
-    "width and height with --picture, or `whole` to treat all of the frame",
+    "width and height with --picture, or the word whole to treat all of the frame",
     scope="reel",
 )
 SCAN_CHECKS = (

@@ -28,6 +28,12 @@ class Change(NamedTuple):
     transform: np.ndarray | None = None  # 2, 3: the affine map from input (x, y) to output (x, y)
     figures: Mapping[str, float] = {}  # further columns of the layer's measurements
     notes: tuple[str, ...] = ()  # what was found, as phrases for the report and provenance
+    margins: tuple[int, ...] = (0, 0, 0, 0)  # left, top, right and bottom pixels that do not move
+
+    @property
+    def terms(self) -> tuple[float, ...]:
+        """The transform's six terms and its margins, or nothing if the frame stays."""
+        return () if self.transform is None else (*self.transform.ravel().tolist(), *self.margins)
 
     @staticmethod
     def none(frame: np.ndarray) -> "Change":

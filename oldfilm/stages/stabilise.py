@@ -53,5 +53,6 @@ class Stabilise(Stage):
         from oldfilm.imaging.weave.shot import steady_shot
 
         steadied = steady_shot(frames, lock=self.camera == "lock")
-        for transform, change, edges, notes in islice(steadied, wanted.start, wanted.stop):
-            yield Change(change, edges, transform, {"moved": float(transform is not None)}, notes)
+        for each in islice(steadied, wanted.start, wanted.stop):
+            moved = {"moved": float(each.transform is not None)}
+            yield Change(each.change, each.edges, each.transform, moved, each.notes, each.margins)

@@ -48,7 +48,7 @@ def test_a_page_approves_only_the_result_that_it_showed(scan, tmp_path, work, ca
     package, _ = drive(approving("reel", work, "restorer", "", shown))
     assert modes_of(package, scan) == ["repair", "enhance"]
     assert main(["approve", "reel", "--work", str(work), "--note", "late"]) == 0
-    assert "were not recorded" in capsys.readouterr().err
+    assert "was not recorded" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

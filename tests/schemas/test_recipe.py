@@ -99,3 +99,11 @@ def test_a_setting_for_many_shots_takes_work_in_proportion():
         return sum(entry.callcount for entry in profile.getstats())
 
     assert work(400) < 4.6 * work(100)
+
+
+def test_a_picture_area_is_read_however_it_is_typed():
+    for typed in "1,2,30,40", " [1, 2, 30, 40] ", "(1; 2; 30; 40)", "1 2 30 40", [1, "2", 30, 40]:
+        assert Recipe(picture=typed).picture == (1, 2, 30, 40)
+    for typed in "1,2,30", "30x40+1+2", "0.1,0.1,0.8,0.8", "1,2,0,4", "off", 7:
+        with pytest.raises(ValueError, match="left, top, width and height"):
+            Recipe(picture=typed)

@@ -112,10 +112,19 @@ def test_an_uncovered_edge_is_filled_from_the_frames_around_and_marked():
     frames, truth = (filmed(p, figure=False) for p in (weave(), np.zeros((LENGTH, 2))))
     change = stabilised(frames)[20]
     codes = np.uint16(frames[20].clip(0, 1) * 65535)
-    result = move(codes, change.transform, RGB16, np.s_[:, :]) / 65535 + change.rgb
+    result = move(codes, change.terms, RGB16, np.s_[:, :]) / 65535 + change.rgb
     assert change.trace[-22:].all() and not change.trace[:-28, 4:-4].any()
     errors = [np.abs(each - truth[20])[-22:-3].mean() for each in (result, frames[20])]
     assert errors[0] < 0.04 < errors[1] / 2
+
+
+def test_the_gates_dark_edge_stays_where_it_is_and_makes_no_line():
+    frames = filmed(-weave(), figure=False)
+    for frame in frames:
+        frame[:4] = 0
+    change, codes = stabilised(frames)[20], np.uint16(frames[20].clip(0, 1) * 65535)
+    rows = (move(codes, change.terms, RGB16, np.s_[:, :]) / 65535 + change.rgb).mean((1, 2))
+    assert not rows[:4].any() and rows[4:40].min() > 0.3
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (9, 40), (64, 64)])

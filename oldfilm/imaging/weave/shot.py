@@ -7,11 +7,11 @@ import numpy as np
 
 from oldfilm.imaging.colour import luma
 from oldfilm.imaging.lazy import spare_threads
-from oldfilm.imaging.resampling import rigid
+from oldfilm.imaging.resampling import rigid, within
 from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.imaging.weave import camera, tracking
-from oldfilm.imaging.weave.edges import fill_edges
+from oldfilm.imaging.weave.edges import fill_edges, gate_margins
 
 _NEIGHBOURS = -1, 1, -2, 2
 _FARTHEST = 0.15
@@ -25,6 +25,7 @@ class Steadied(NamedTuple):
     change: np.ndarray
     edges: np.ndarray
     notes: tuple[str, ...]
+    margins: tuple[int, ...] = (0, 0, 0, 0)
 
 
 def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]:
@@ -32,18 +33,22 @@ def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]
     length, film, thumbnail = len(frames), frames.film, frames.thumbnail
     size, levels = frames.native(frames.numbers[0]).shape[1::-1], np.zeros(length)
     origins = np.zeros((length, 2)) if frames.origins is None else frames.origins
-    scale = np.divide(size, thumbnail(0, tracking.SIDE).shape[1::-1])
+    total = np.zeros(thumbnail(0, tracking.SIDE).shape[:2], np.float32)
+    scale, threads = np.divide(size, total.shape[::-1]), spare_threads(size[0] * size[1])
 
-    def grey(index: int) -> np.ndarray:
-        small = luma(thumbnail(index, tracking.SIDE))
-        levels[index] = max(small.mean(), 0.01)
-        return small
+    def greys() -> Iterator[np.ndarray]:
+        small = in_parallel(lambda index: thumbnail(index, tracking.SIDE), range(length), threads)
+        for index, grey in enumerate(map(luma, small)):
+            levels[index] = max(grey.mean(), 0.01)
+            np.add(total, grey, total)
+            yield grey
 
-    greys = in_parallel(grey, range(length), spare_threads(size[0] * size[1]))
-    starts, path, lost = tracking.track(greys, origins / scale)
+    starts, path, lost = tracking.track(greys(), origins / scale)
     path[:, :2] *= scale
     weave, notes = _weave(path, None if film is None else film[starts], size, lock)
     notes += [f"its movement could not be measured in {lost} frames"] * (lost > 0)
+    margins = tuple(np.ceil(gate_margins(total / length) * np.tile(scale, 2)).astype(int).tolist())
+    inner = within(margins, size)
     for index in range(length):
         own = int(np.searchsorted(starts, index, "right")) - 1
         if not weave[own].any():
@@ -58,7 +63,10 @@ def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]
         x, y, angle = -weave[own]
         transform = rigid(x, y, angle, size)
         yield Steadied(
-            transform, *fill_edges(frames, index, size, transform, neighbours), tuple(notes)
+            transform,
+            *fill_edges(frames, index, inner, transform, neighbours),
+            tuple(notes),
+            margins,
         )
 
 

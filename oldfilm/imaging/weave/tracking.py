@@ -218,4 +218,5 @@ def weave(greys: Iterable[np.ndarray]) -> np.ndarray:
         moves = moves[np.isfinite(moves)] / detail.shape[1]
         enough = len(moves) >= _FEWEST
         steps.append(complex(np.median(moves.real), np.median(moves.imag)) if enough else np.nan)
-    return np.r_[0, np.nan_to_num(np.abs(np.diff(steps))) / 2, 0][: len(steps) + 1]
+    jolts = np.nan_to_num(np.abs(np.diff(steps))) / 2
+    return np.pad(jolts, 1, "edge") if len(jolts) else np.zeros(len(steps) + 1)

@@ -51,7 +51,7 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
         left, top, width, height = recipe.picture
         if left + width > info.picture.width or top + height > info.picture.height:
             raise OldfilmError(
-                f"The recipe's picture reaches outside the {info.picture.width}x"
+                f"The picture area reaches outside the {info.picture.width}x"
                 f"{info.picture.height} frames of {scan}: give left, top, width and height."
             )
     unfit = [stage.switch().name for stage in recipe.stages if stage.adds_colour]

@@ -206,7 +206,7 @@ def approving(
             f"open {status.report or 'its report'} again, and approve what it shows."
         )
     if status.package:
-        log.warning("%s is already archived, so the name and note were not recorded.", reel.name)
+        log.warning("%s is already archived, so this approval was not recorded.", reel.name)
     elif waiting:
         return replace(request, approval=Approval(result=waiting, by=by, note=note))
     return request
@@ -221,12 +221,14 @@ def forecast(request: RunRequest) -> list[str]:
     redoing = request.redo or (state and state.redoing)
     if source and not redoing and (package := package_holding(reel, source, plan.manifest)):
         return [f"nothing to do: it is archived as {package}"]
+    review = before.review if request.review is None else request.review
+    end = "check, and wait for review" if review else "check and archive"
     lines = [f"waive {waiver.check}: {waiver.finding}" for waiver in request.waivers]
     if not plan.length:
-        return [*lines, "ingest the scan, and treat every shot", "check and archive"]
+        return [*lines, "ingest the scan, and treat every shot", end]
     undone = {job.number for step in plan.steps for job in jobs(plan, step) if not job.is_done()}
     redo = {*request.redo, *(state.redo if state else ())}
     for number, shot in enumerate(plan.shots):
         if number in undone or shot in redo:
             lines.append(f"treat shot {number} ({shot}), mode {recipe.at(shot.start)['mode']}")
-    return [*lines, "check and archive"]
+    return [*lines, end]

@@ -22,7 +22,8 @@ from oldfilm.store.layer import FrameLost, Layer, frame_hash
 Row = dict[str, Any]
 
 _TRANSFORM = "x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"
-_UNMOVED = 1, 0, 0, 0, 1, 0
+_TERMS = *_TRANSFORM, "margin_left", "margin_top", "margin_right", "margin_bottom"
+_UNMOVED = 1, 0, 0, 0, 1, 0, 0, 0, 0, 0
 
 _BATCH = 8, 100
 """Frames that one thread measures at a time. Each batch also reads the frames at its ends."""
@@ -126,7 +127,7 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
             }
             stored |= step.kind.measure(trace) | receipt.figures.get(number, {})
             terms = transforms.get(number, _UNMOVED if step.kind.moves_pixels else ())
-            stored |= dict(zip(_TRANSFORM, terms, strict=False))
+            stored |= dict(zip(_TERMS, terms, strict=False))
             made = qc_measures.frame_stats(frame, step.made)
             clear = qc_measures.undamaged(trace * np.uint8(step.kind.trace_is_mask))
             return _Result(made, qc_measures.patched(given(number), made, clear), clear, stored)
@@ -135,17 +136,16 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
             before = result(number - 1) if number > shot.start else None
             if (own := result(number)) is None:
                 return _MISSING
-            made, original = own.stats, own.given
+            before = before or own
+            made, original, both = own.stats, own.given, before.clear & own.clear
             around = [given(n) for n in (number - 1, number + 1) if n in shot.frames]
             return (
                 passing
                 | own.stored
                 | {
                     "black": qc_measures.is_black(made, original, around),
-                    "frozen": before is not None
-                    and qc_measures.is_frozen(
-                        [before.stats, made], [before.given, original], before.clear & own.clear
-                    ),
+                    "movement": qc_measures.movement([before.stats, made], both),
+                    "input_movement": qc_measures.movement([before.given, original], both),
                     "out_of_step": qc_measures.is_out_of_step(made, original, around, own.clear),
                     "shift": qc_measures.shift(made, original),
                     "change": qc_measures.change(made, original, own.clear),
@@ -164,8 +164,8 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
     for check in (c for c in step.kind.checks if c.scope == "shot" and c.name in table):
         table[check.name] = table.groupby("shot")[check.name].transform("mean")
     present = table[table.missing == 0]
-    added = [_added_flicker(shot) for _, shot in present.groupby("shot")]
-    table = table.assign(added_flicker=pd.concat(added) if added else np.nan)
+    along = [_along_a_shot(shot) for _, shot in present.groupby("shot")]
+    table = table.assign(**pd.concat(along)) if along else table
     if step.kind.moves_pixels and not present.empty:
         table = table.assign(**_weave(plan, source, target, present))
     return table
@@ -190,10 +190,13 @@ def _weave(plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame) 
     return pd.concat(shots)
 
 
-def _added_flicker(shot: pd.DataFrame) -> pd.Series:
+def _along_a_shot(shot: pd.DataFrame) -> pd.DataFrame:
+    """The measurements that depend on the rest of a frame's shot."""
+    frozen = qc_measures.is_frozen(shot.movement.to_numpy(), shot.input_movement.to_numpy())
     # Raising the contrast of a faded shot raises its flicker in proportion, which is no fault.
     stretch = max((shot.contrast.median() + 0.01) / (shot.input_contrast.median() + 0.01), 1)
     after, before = (
         qc_measures.flicker(shot[name].to_numpy()) for name in ("level", "input_level")
     )
-    return pd.Series((after / stretch - 1.25 * before).clip(0), shot.index)
+    added = (after / stretch - 1.25 * before).clip(0)
+    return pd.DataFrame({"frozen": frozen.astype(float), "added_flicker": added}, shot.index)

@@ -131,3 +131,14 @@ def test_each_finding_quotes_its_own_shots_worst_value():
     findings = judge(table, "restored", 2, Limits())[1]
     reasons = [finding.reason for finding in findings if finding.check == "change"]
     assert [reason.split("(")[1][:3] for reason in reasons] == ["0.2", "0.3"]
+
+
+def test_repeats_under_a_transfers_noise_may_come_out_alike(tmp_path, monkeypatch):
+    def copy_originals(self, frames, device, wanted):
+        for n, frame in enumerate(frames):
+            yield Change(frames[n - n % 2] - frame, Change.none(frame).trace)
+
+    monkeypatch.setattr(Restore, "__call__", copy_originals)
+    noise = np.random.default_rng(0).normal(0, 0.003, (7, 94, 126, 1)).astype("f4")
+    frames = list(np.repeat(shot(0, 4), 2, 0)[:7] + noise)
+    assert drive(order(make_scan(tmp_path / "s.mkv", frames), tmp_path))[0].exists()
