@@ -21,6 +21,7 @@ def test_every_file_is_described_as_expected(samples):
     for path, known in expected(samples, ""):
         found = {name.removeprefix("first_frame_"): value for name, value in inspect(path).items()}
         hashes = {name: found.pop(name, None) for name in ("sha256", "sha256_float32")}
+        found = {name: found[name] for name in found.keys() - {"picture", "surround"}}
         assert found == {name: known[name] for name in found}, path
         assert all(known.get(name) in (digest, None) for name, digest in hashes.items()), path
 

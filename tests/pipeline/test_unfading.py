@@ -237,9 +237,8 @@ def test_another_crop_is_ingested_afresh(cubes, tmp_path):
     assert open_cube(package / "data" / "cubes" / "f9.hdr").shape == (30, 40, len(BANDS))
 
 
-def test_a_pair_given_the_wrong_way_round_is_warned_of(made, tmp_path, caplog):
-    book = oldfilm.build_codebook(tmp_path / "book", [(made / "faded.png", made / "good.png")])
+def test_a_codebook_that_changes_nothing_is_warned_of(made, tmp_path, caplog):
     oldfilm.unfade(made / "faded.png", tmp_path / "right.png", made / "rgb.book")
     assert "changed nothing" not in caplog.text
-    oldfilm.unfade(made / "faded.png", tmp_path / "wrong.png", book)
-    assert "changed nothing in faded" in caplog.text
+    oldfilm.unfade(made / "good.png", tmp_path / "idle.png", made / "rgb.book")
+    assert "changed nothing in good" in caplog.text

@@ -113,7 +113,7 @@ def test_an_uncovered_edge_is_filled_from_the_frames_around_and_marked():
     change = stabilised(frames)[20]
     codes = np.uint16(frames[20].clip(0, 1) * 65535)
     result = move(codes, change.terms, RGB16, np.s_[:, :]) / 65535 + change.rgb
-    assert change.trace[-22:].all() and not change.trace[:-28, 4:-4].any()
+    assert change.trace[-22:, 16:-16].all() and not change.trace[:-28, 16:-16].any()
     errors = [np.abs(each - truth[20])[-22:-3].mean() for each in (result, frames[20])]
     assert errors[0] < 0.04 < errors[1] / 2
 

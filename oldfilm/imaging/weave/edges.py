@@ -8,11 +8,13 @@ import numpy as np
 from oldfilm.imaging.resampling import uncovered
 from oldfilm.imaging.shot_frames import ShotFrames
 
-Neighbour = tuple[int, np.ndarray, float]
-"""A frame's index, the affine map into it from this one, and its gain to match."""
+Neighbour = tuple[int, np.ndarray]
+"""A frame's index, and the affine map into it from this one."""
 
 
 _WIDEST_MARGIN = 0.04
+_CELLS = 24
+"""Along each side, for matching exposure."""
 
 
 def gate_margins(mean: np.ndarray) -> np.ndarray:
@@ -23,9 +25,11 @@ def gate_margins(mean: np.ndarray) -> np.ndarray:
     margins = []
     for lines in mean.T, mean, mean.T[::-1], mean[::-1]:
         # An edge that runs the whole length is far steeper than any in the picture.
-        steps = np.abs(np.diff(lines.mean(1), append=lines[-1].mean()))
-        steep = steps[: int(_WIDEST_MARGIN * len(lines))] > 0.002 + 2 * np.quantile(steps, 0.85)
-        margins.append(np.flatnonzero(steep).max(initial=-3) + 3)
+        profile, reach = lines.mean(1), int(_WIDEST_MARGIN * len(lines))
+        steps = np.abs(np.diff(profile, append=profile[-1]))
+        steep = steps[:reach] > 0.002 + 2 * np.quantile(steps, 0.85)
+        is_rim = abs(profile[0] - profile[reach]) > 0.25 * min(profile[0], profile[reach])
+        margins.append(np.flatnonzero(steep & is_rim).max(initial=-3) + 3)
     return np.array(margins)
 
 
@@ -45,12 +49,21 @@ def fill_edges(
     change, size = np.zeros((*inner.shape, 3), np.float32), inner.shape[::-1]
     y, x = np.divmod(np.flatnonzero(mask), size[0])
     places = cv2.invertAffineTransform(transform) @ [x, y, np.ones_like(x)]
-    for other, into, gain in neighbours:
+    left, top, width, height = cv2.boundingRect(inner)
+    first, last = np.array([[left], [top]]), np.array([[left + width - 1], [top + height - 1]])
+    for other, into in neighbours:
         there = np.rint(into[:, :2] @ places + into[:, 2:]).astype(int)
-        seen = ((there.T >= 0) & (size > there.T)).all(1)
-        seen[seen] = inner[*there[::-1, seen]]
-        if seen.any():
-            fill = gain * frames.pixels(other, *there[::-1, seen])
-            change[y[seen], x[seen]] = fill - frames.pixels(index, y[seen], x[seen])
-            y, x, places = y[~seen], x[~seen], places[:, ~seen]
+        if not (seen := ((there >= first) & (there <= last)).all(0)).any():
+            continue
+        # Flicker is uneven, so exposure is matched on the nearest picture that both frames show.
+        near = np.rint(places[:, seen]).astype(int).clip(first, last)
+        near_there = (near + there[:, seen] - np.rint(places[:, seen]).astype(int)).clip(
+            first, last
+        )
+        cells = (y[seen] * _CELLS // size[1]) * _CELLS + x[seen] * _CELLS // size[0]
+        apart = frames.pixels(index, *near[::-1]) - frames.pixels(other, *near_there[::-1])
+        lighter = np.bincount(cells, apart.mean(1))[cells] / np.bincount(cells)[cells]
+        fill = frames.pixels(other, *there[::-1, seen]) + lighter[:, None]
+        change[y[seen], x[seen]] = fill - frames.pixels(index, y[seen], x[seen])
+        y, x, places = y[~seen], x[~seen], places[:, ~seen]
     return change, mask * np.uint8(255)

@@ -31,15 +31,14 @@ class Steadied(NamedTuple):
 def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]:
     """The correction of each frame. With `lock` the camera's moves go too."""
     length, film, thumbnail = len(frames), frames.film, frames.thumbnail
-    size, levels = frames.native(frames.numbers[0]).shape[1::-1], np.zeros(length)
+    size = frames.native(frames.numbers[0]).shape[1::-1]
     origins = np.zeros((length, 2)) if frames.origins is None else frames.origins
     total = np.zeros(thumbnail(0, tracking.SIDE).shape[:2], np.float32)
     scale, threads = np.divide(size, total.shape[::-1]), spare_threads(size[0] * size[1])
 
     def greys() -> Iterator[np.ndarray]:
         small = in_parallel(lambda index: thumbnail(index, tracking.SIDE), range(length), threads)
-        for index, grey in enumerate(map(luma, small)):
-            levels[index] = max(grey.mean(), 0.01)
+        for grey in map(luma, small):
             np.add(total, grey, total)
             yield grey
 
@@ -58,8 +57,7 @@ def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]
         neighbours = []
         for other in (own + n for n in _NEIGHBOURS if 0 <= own + n < len(starts)):
             x, y, angle = path[other] - path[own] - [*(origins[starts[other]] - origins[index]), 0]
-            gain = levels[index] / levels[starts[other]]
-            neighbours.append((starts[other], rigid(x, y, angle, size), gain))
+            neighbours.append((starts[other], rigid(x, y, angle, size)))
         x, y, angle = -weave[own]
         transform = rigid(x, y, angle, size)
         yield Steadied(
