@@ -240,5 +240,6 @@ def test_another_crop_is_ingested_afresh(cubes, tmp_path):
 def test_a_codebook_that_changes_nothing_is_warned_of(made, tmp_path, caplog):
     oldfilm.unfade(made / "faded.png", tmp_path / "right.png", made / "rgb.book")
     assert "changed nothing" not in caplog.text
-    oldfilm.unfade(made / "good.png", tmp_path / "idle.png", made / "rgb.book")
-    assert "changed nothing in good" in caplog.text
+    grey = save_png(tmp_path / "grey.png", scene(0)[0][..., [1, 1, 1]])
+    oldfilm.unfade(grey, tmp_path / "idle.png", made / "rgb.book")
+    assert "changed nothing in grey" in caplog.text

@@ -23,7 +23,7 @@ from servers import OFFLINE
 RGB8 = Picture(640, 480, "rgb", 8, "gbrp")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
