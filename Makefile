@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-formats test-services test-wheel test-extra lint bench
+.PHONY: install demo test test-flows test-formats test-services test-wheel test-extra lint bench
 
 install: .venv/.installed
 
@@ -15,6 +15,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+test-flows: install
+	$(BIN)/pytest -q tests/flows/test_*.py
 
 test-formats: install
 	$(BIN)/pytest -q tests/formats/test_*.py
