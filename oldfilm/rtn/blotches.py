@@ -21,7 +21,7 @@ _MOST_AREA = 0.45
 """Of the frame. A wider change is a fade, or leaves too little to check a fill against."""
 _SMALL = 250
 """In a thumbnail's pixels. A larger mark is not taken for a thing in flight."""
-_FAINTEST, _ONE_SIGNED = 0.04, 0.85
+_FAINTEST, _FAINTEST_AT_END, _ONE_SIGNED = 0.04, 0.2, 0.85
 """A mark's least mean difference from its fill, and the least share of that which has one sign."""
 
 
@@ -84,11 +84,13 @@ class BlotchRemover:
         beside = np.max([other.probability for other in self._near(index)], 0)
         return np.maximum(own, np.minimum(beside, 4 * own))
 
+    def _is_near_an_end(self, index: int) -> bool:
+        return min(index, len(self.frames) - 1 - index) < REACH
+
     def _cores(self, index: int, probability: np.ndarray) -> np.ndarray:
         """The sure marks. Those that may be moving things are left to the RTN's finer sight."""
         # At the end of a shot, what has just arrived cannot be seen to stay.
-        at_end = min(index, len(self.frames) - 1 - index) < REACH - 1
-        sure = 1 - (1 - self.sure) / (3 if at_end else 1)
+        sure = 1 - (1 - self.sure) / (3 if self._is_near_an_end(index) else 1)
         cores = hysteresis(probability, _LIKELY, sure, _LEAST_AREA)
         count, labels = cv2.connectedComponents(cores.view(np.uint8))
         for label in range(1, count):
@@ -126,7 +128,9 @@ class BlotchRemover:
         filled = np.zeros(own.frame.shape[:2], bool)
         likelihood = cv2.resize(probability * grown(marks, 1), filled.shape[::-1])[fill.box]
         unit = max(round(len(filled) / len(marks) / 4), 1)
-        filled[fill.box] = _outline(own.frame[fill.box], fill, likelihood, unit)
+        # Passing light or shade is faint, and near an end it cannot be seen to come and go slowly.
+        faintest = _FAINTEST_AT_END if self._is_near_an_end(index) else _FAINTEST
+        filled[fill.box] = _outline(own.frame[fill.box], fill, likelihood, unit, faintest)
         done = cv2.resize(filled.astype("f4"), marks.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         colours = fill.picture[filled[fill.box]]
         return Blotches(np.nonzero(filled), colours, suspected & ~grown(done, 2))
@@ -156,7 +160,9 @@ def _may_be_moving(mark: np.ndarray, own: _Detection, near: list[_Detection]) ->
     return False
 
 
-def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) -> np.ndarray:
+def _outline(
+    frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int, faintest: float
+) -> np.ndarray:
     """The pixels to replace. A thumbnail places a mark to within about `4 * unit` of them.
 
     Near its edge, only those that differ from the fill are taken. A mark is left whole unless the
@@ -180,7 +186,7 @@ def _outline(frame: np.ndarray, fill: Fill, probability: np.ndarray, unit: int) 
     lean, swing = (cv2.blur(x * inside, (21 * unit,) * 2) for x in (signed, np.abs(signed)))
     margin = np.interp(mean(probability, inside), (0.4, 0.9), (4.5, 2.5))
     risk = margin * np.maximum(error, 0.7 * mean(fill.disagreement, inside))
-    borne_out = (harm > risk.clip(_FAINTEST)) & (
+    borne_out = (harm > risk.clip(faintest)) & (
         mean(np.abs(lean), inside) > _ONE_SIGNED * mean(swing, inside)
     )
     noise = np.median(difference[around]) if around.any() else 0
