@@ -191,6 +191,12 @@ def test_a_blotch_goes_although_it_lasts_or_ends_the_shot(numbers):
     assert psnr(restored(marred), clean) > psnr(marred, clean) + 12
 
 
+def test_light_that_passes_over_a_real_face_as_the_shot_begins_stays(samples):
+    scan = media.open_scan(samples / "overscan" / "35mm")
+    frames = [to_rgb(frame[230:770, 305:1025], scan.info.picture) for frame in scan.frames()]
+    assert np.mean(np.abs(np.subtract(restored(frames), frames)) > 0.1, (1, 2, 3)).max() < 0.002
+
+
 def test_a_black_doorway_is_not_filled_from_the_dissolve_that_follows():
     first, second = shot(3, 12, 120, 160), shot(4, 12, 120, 160)
     for frame in first:
