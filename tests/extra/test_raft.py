@@ -67,7 +67,8 @@ def test_inference_in_either_precision(network, dtype):
     network.to(dtype, memory_format=torch.channels_last)
     frames = [np.pad(frame, ((0, 0), (0, 0), (0, 1))) for frame in shot(0, 2, 40, 48)]
     with torch.no_grad():
-        maps = torch.cat([prediction.maps for prediction in inference.predict(network, frames, 2)])
+        predictions = inference.predict(network, inference.followed(frames, 2), 2)
+        maps = torch.cat([prediction.maps for prediction in predictions])
     assert maps.shape == (2, 6, 40, 48) and maps.isfinite().all()
 
 
