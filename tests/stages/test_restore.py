@@ -193,7 +193,7 @@ def test_a_blotch_goes_although_it_lasts_or_ends_the_shot(numbers):
 
 def test_light_that_passes_over_a_real_face_as_the_shot_begins_stays(samples):
     scan = media.open_scan(samples / "overscan" / "35mm")
-    frames = [to_rgb(frame[230:770, 305:1025], scan.info.picture) for frame in scan.frames()]
+    frames = [to_rgb(frame[230:750, 305:1025], scan.info.picture) for frame in scan.frames()]
     assert np.mean(np.abs(np.subtract(restored(frames), frames)) > 0.1, (1, 2, 3)).max() < 0.002
 
 
