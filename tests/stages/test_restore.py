@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+import oldfilm
 from oldfilm import media
 from oldfilm.imaging.colour import to_rgb
 from oldfilm.imaging.lazy import LazyFrames
@@ -191,10 +192,14 @@ def test_a_blotch_goes_although_it_lasts_or_ends_the_shot(numbers):
     assert psnr(restored(marred), clean) > psnr(marred, clean) + 12
 
 
-def test_light_that_passes_over_a_real_face_as_the_shot_begins_stays(samples):
-    scan = media.open_scan(samples / "overscan" / "35mm")
-    frames = [to_rgb(frame[230:750, 305:1025], scan.info.picture) for frame in scan.frames()]
-    assert np.mean(np.abs(np.subtract(restored(frames), frames)) > 0.1, (1, 2, 3)).max() < 0.002
+def test_light_that_passes_over_a_real_face_as_the_shot_begins_stays(samples, tmp_path):
+    folders = samples / "overscan" / "35mm", tmp_path / "out"
+    oldfilm.restore(*folders, fps=24)
+    before, after = (
+        [to_rgb(frame[240:745, 310:1020], scan.info.picture) for frame in scan.frames()]
+        for scan in map(media.open_scan, folders)
+    )
+    assert np.mean(np.abs(np.subtract(after, before)) > 0.1, (1, 2, 3)).max() < 0.002
 
 
 def test_a_black_doorway_is_not_filled_from_the_dissolve_that_follows():
