@@ -40,6 +40,7 @@ class _Made(NamedTuple):
     frame: np.ndarray
     trace: np.ndarray
     change: Change | None = None
+    finite: bool = True
 
 
 class _Written(NamedTuple):
@@ -117,12 +118,11 @@ class Job:
         target, traces = Layer(reel.store, self.layer), Layer(reel.store, self.step.kind.trace)
 
         def write(numbered: tuple[int, _Made]) -> _Written:
-            number, (frame, trace, change) = numbered
+            number, (frame, trace, change, finite) = numbered
             reel.check_lease()
             hashes = target.write(number, frame), traces.write(number, trace)
             if change is None:
                 return _Written(*hashes)
-            finite = _is_finite(change)
             return _Written(
                 *hashes, finite, change.terms * finite, dict(change.figures), change.notes
             )
@@ -161,8 +161,8 @@ class Job:
             number, change = numbered
             shown, treated = self.area.shown(number).slices, self.area.treated(number).slices
             frame, trace = widened(read(number), made), np.zeros(made.shape[:2], np.uint8)
-            if not _is_finite(change):
-                return _Made(frame, trace, change)
+            if not np.isfinite(change.rgb.sum() + sum(change.terms)):
+                return _Made(frame, trace, change, finite=False)
             result = move(frame, change.terms, made, shown)
             if result is frame and (shown != treated or self.step.kind.moves_pixels):
                 result = frame.copy()
@@ -194,10 +194,6 @@ class Job:
         origins = np.array([area.shown(n)[:2] for n in numbers]) if area.shifts else None
         film = np.array([area.film.get(n, unknown) for n in numbers]) if area.film else None
         return ShotFrames(shown, numbers, layer.picture, origins, film)
-
-
-def _is_finite(change: Change) -> bool:
-    return bool(np.isfinite(change.rgb.sum() + sum(change.terms)))
 
 
 class RenderJob(Job):
