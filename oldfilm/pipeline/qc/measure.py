@@ -1,6 +1,6 @@
 """Read every stored frame back, and put what the checks need in a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -167,11 +167,13 @@ def measure_step(plan: ReelPlan, step: Step) -> pd.DataFrame:
     along = [_along_a_shot(shot) for _, shot in present.groupby("shot")]
     table = table.assign(**pd.concat(along)) if along else table
     if step.kind.moves_pixels and not present.empty:
-        table = table.assign(**_weave(plan, source, target, present))
+        table = table.assign(**_weave(plan, source, target, present, transforms))
     return table
 
 
-def _weave(plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame) -> pd.DataFrame:
+def _weave(
+    plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame, moved: Container[int]
+) -> pd.DataFrame:
     """How much each frame jolts before and after, and how much more its shot does after."""
 
     def jolts(layer: Layer, frames: Sequence[int]) -> np.ndarray:
@@ -179,7 +181,7 @@ def _weave(plan: ReelPlan, source: Layer, target: Layer, present: pd.DataFrame) 
         greys = in_parallel(lambda n: luma(thumbnail(layer.read(n)[inside], picture, 480)), frames)
         return weave(greys)
 
-    shots, moved = [], plan.reel.transforms(target.name)
+    shots = []
     for _, rows in present.groupby("shot"):
         before = jolts(source, frames := rows.frame.tolist())
         after = jolts(target, frames) if any(frame in moved for frame in frames) else before
