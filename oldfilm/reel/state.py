@@ -65,11 +65,8 @@ def record_sighting(
 
     A reel that is archived or needs a person stays so, with any refusal noted beside that.
     """
-    record, before = (
-        State(state=state, reason=reason, scan=scan, destination=destination),
-        _read(reel),
-    )
-    if before and record == before.model_copy(update={"since": record.since}):
+    record = State(state=state, reason=reason, scan=scan, destination=destination)
+    if _is_recorded(reel, record):
         return
     with suppress(Busy), take_lease(reel.folder) if reel.is_registered else nullcontext():
         before = state_of(reel)
@@ -95,10 +92,15 @@ def recorded_names(work: Location) -> set[str]:
     return {n.removesuffix(".json") for n in names_in(work / STATES) if n.endswith(".json")}
 
 
+def _is_recorded(reel: Reel, record: State) -> bool:
+    """Whether this is the recorded state, but for its date."""
+    before = _read(reel)
+    return before is not None and record == before.model_copy(update={"since": record.since})
+
+
 def _write(reel: Reel, record: State) -> None:
     """Write a state, unless it is the recorded one, which then keeps its date."""
-    before = _read(reel)
-    if before is None or record != before.model_copy(update={"since": record.since}):
+    if not _is_recorded(reel, record):
         write_whole(reel.state_file, record.model_dump_json())
 
 
