@@ -75,7 +75,9 @@ class Restorer:
 
         def enlarged(item: tuple[Prediction, Postfilter, _Prepared]) -> tuple:
             large = self.scale.factor > 1
-            return *item, pyramid.levels(self._cleaned(frames, item[2])[0]) if large else []
+            return *item, pyramid.levels(
+                self._cleaned(frames[item[2].number], item[2])[0]
+            ) if large else []
 
         items = in_parallel(enlarged, ((*p, waiting.popleft()) for p in predictions), self.readers)
         first = wanted.start - seen.start
@@ -122,11 +124,8 @@ class Restorer:
                 frame[..., :3] += scratches.lifted(frame[..., :3], frame.shape)[0]
             yield Followed(frame, flows)
 
-    def _cleaned(
-        self, frames: Sequence[np.ndarray], prepared: _Prepared, frame: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _cleaned(self, frame: np.ndarray, prepared: _Prepared) -> tuple[np.ndarray, np.ndarray]:
         """A frame at full size as it was prepared, and the mask of its lifted scratches."""
-        frame = frames[prepared.number] if frame is None else frame
         frame = prepared.blotches.filled(apply_gain(frame, prepared.gain))
         if not prepared.scratches.columns.size:
             return frame, np.zeros(frame.shape[:2], bool)
@@ -141,7 +140,7 @@ class Restorer:
         prepared: _Prepared,
     ) -> Repair:
         frame, (change, probability) = frames[prepared.number], restoration
-        cleaned, lifted = self._cleaned(frames, prepared, frame)
+        cleaned, lifted = self._cleaned(frame, prepared)
         if is_neutral(frame):  # Grey film must gain no colour.
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
         defects, suspected = postfilter.masks(probability, self.scale, self.dirt, self.scratches)
