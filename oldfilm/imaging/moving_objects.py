@@ -10,6 +10,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from oldfilm.imaging.filling import grown
+
 BLOB = np.dtype(
     [
         ("place", "f4", 2),
@@ -107,5 +109,5 @@ def in_flight(
         size = tuple(float(blob[side] + blob["width"] + 6) for side in ("width", "length"))
         ellipse = blob["place"].tolist(), size, float(blob["angle"])
         cv2.ellipse(masks[int(blob["width"] > _BROAD)], ellipse, 1, -1)
-    masks[0, cv2.dilate((probability > certain).view(np.uint8), np.ones((7, 7))) > 0] = 0
+    masks[0, grown(probability > certain, 3)] = 0
     return cv2.blur(masks.max(0), (3, 3))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oldfilm.imaging.colour import luma
+from oldfilm.imaging.filling import grown
 from oldfilm.imaging.motion import neighbours
 from oldfilm.rtn import scratch_cues
 from oldfilm.rtn.blotch_cues import blotch_cues
@@ -101,7 +102,7 @@ def blotched_scene(footage: Footage, templates: list[Template], rng: Generator) 
         mask = opacity[index] > 0.08
         error = np.abs(frames[index] - clean[index]).mean(2) * mask
         # A mark that cannot be seen need not be found, and a fill may overlap its edge a little.
-        edge = cv2.dilate(mask.view(np.uint8), np.ones((3, 3))) > 0
+        edge = grown(mask, 1)
         weight = np.where(mask, (8 * error).clip(0.1, 2), np.where(edge, 0.2, 1))
         # Small dirt is the RTN's, but to call it a blotch is hardly an error.
         weight[~mask & (small[index] > 0.1)] = 0.1
