@@ -15,6 +15,7 @@ from .summary import sample_frames as sample_frames
 from .video.h264 import write_viewing_copy as write_viewing_copy
 from .video.lossy import check_copy as check_copy
 from .video.master import read_back as read_back
+from .video.master import write_framemd5 as write_framemd5
 from .video.master import write_master as write_master
 from .video.prores import write_prores as write_prores
 from .video.sound import describe_sound as describe_sound

@@ -20,7 +20,14 @@ from media.reels import (
     wav,
 )
 from oldfilm.errors import ScanError
-from oldfilm.media import extract_sound, open_scan, read_back, sound_digests, write_master
+from oldfilm.media import (
+    extract_sound,
+    open_scan,
+    read_back,
+    sound_digests,
+    write_framemd5,
+    write_master,
+)
 
 ENCODINGS = [
     *[("grey", d, a, (1, 1)) for d in (8, 10, 12, 16) for a in (False, True)],
@@ -60,7 +67,9 @@ def test_a_master_gives_back_its_frames_and_rate(tmp_path_factory, encoding, wid
 def test_framemd5_agrees_with_ffmpeg(tmp_path, shape, matrix):
     frames, master, listing = noise(shape), tmp_path / "a.mkv", tmp_path / "a.framemd5"
     write_master(master, frames, info_for(shape, display_matrix=matrix), None)
-    assert np.array_equal(list(read_back(master, listing)), frames)
+    decoded, hashes = zip(*read_back(master), strict=True)
+    assert np.array_equal(decoded, frames)
+    write_framemd5(listing, master, hashes)
     if matrix and "side_data_list" not in ffprobe(master)[0]:
         pytest.skip("this ffmpeg does not read rotation from Matroska")
     theirs = ffmpeg("-i", master, "-an", "-f", "framemd5", "-").decode()

@@ -16,11 +16,15 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import ahead
 from oldfilm.media import pixels
 from oldfilm.media.video.container import open_input
+from oldfilm.media.video.pieces import Joined
 from oldfilm.media.video.sound import copy_tracks, interleave
 from oldfilm.schemas.scan import ScanInfo
 
 # Which field is shown first, as FFmpeg's own tools write and read these orders.
 FIRST_FIELD = {"tt": "tff", "tb": "tff", "bb": "bff", "bt": "bff"}
+
+Frames = Iterable[np.ndarray] | Joined
+"""Native frames, or pieces that the same writer has already encoded."""
 
 _SCALABLE_MATRICES = ("bt709", "fcc", "bt470bg", "smpte170m", "smpte240m", "bt2020nc")
 
@@ -112,22 +116,27 @@ def add_picture(
 
 
 def encode(
-    stream: av.VideoStream, frames: Iterable[av.VideoFrame], info: ScanInfo
+    stream: av.VideoStream,
+    frames: Frames,
+    convert: Callable[[np.ndarray], av.VideoFrame],
+    info: ScanInfo,
 ) -> Iterator[av.Packet]:
     """The stream's packets, timed at the scan's rate from its `picture_start`."""
     assert info.fps
     period = 1 / info.fps
 
-    def encoded() -> Iterator[av.Packet]:
+    def encoded(arrays: Iterable[np.ndarray]) -> Iterator[av.Packet]:
         index = -1
-        for index, frame in enumerate(ahead(frames)):
+        for index, frame in enumerate(ahead(map(convert, arrays))):
             frame.pts, frame.time_base = index, period
             yield from stream.encode(frame)
         if index < 0:
             raise ValueError("There are no frames to write.")
         yield from stream.encode(None)
 
-    for packet in encoded():
+    for packet in (
+        frames.packets(stream, info.fps) if isinstance(frames, Joined) else encoded(frames)
+    ):
         # The start need not be a whole number of frames, so it is added on the muxer's clock.
         tick = stream.time_base or period
         packet.pts, packet.dts = (

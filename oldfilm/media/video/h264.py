@@ -14,10 +14,13 @@ from oldfilm.media.video.sound import encode_track, interleave
 from oldfilm.schemas.scan import ScanInfo
 
 _AAC_RATES = (32000, 44100, 48000)
+# So that pieces can be joined, they all get one header, packets in the form that MP4 stores, and
+# the same pixels whatever the machine's cores.
+_VIEWING = {"preset": "veryfast", "crf": "20", "x264-params": "stitchable=1:annexb=0:threads=1"}
 
 
 def write_viewing_copy(
-    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, sound: Path | None
+    target: Path, frames: encoding.Frames, info: ScanInfo, sound: Path | None
 ) -> None:
     """Write 8-bit 4:2:0 that plays anywhere, with the first track of `sound` as AAC.
 
@@ -27,8 +30,7 @@ def write_viewing_copy(
     frames, info = lossy.rendered(frames, info)
     coded = lossy.for_players(info, 8, (2, 2))
     with open_output(target, "mp4", movflags="+faststart") as output:
-        options = {"preset": "veryfast", "crf": "20"}
-        tracks = [_encode_picture(output, frames, info, coded, options)]
+        tracks = [_encode_picture(output, frames, info, coded, _VIEWING)]
         if sound:
             tracks.append(_encode_sound(output, sound))
         output.start_encoding()
@@ -53,7 +55,7 @@ def write_h264(
 
 def _encode_picture(
     output: OutputContainer,
-    frames: Iterable[np.ndarray],
+    frames: encoding.Frames,
     info: ScanInfo,
     coded: Picture,
     options: dict[str, str],

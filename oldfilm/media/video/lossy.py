@@ -1,6 +1,6 @@
 """What H.264 and ProRes share: turning any native frame into YUV, and checking the result."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from oldfilm.media import pixels
 from oldfilm.media.header import unlike_written
 from oldfilm.media.scan import open_scan
 from oldfilm.media.video import encoding
+from oldfilm.media.video.pieces import Joined
 from oldfilm.schemas.scan import ScanInfo
 
 _IMPLIED_PRIMARIES = {"smpte170m": "smpte170m", "bt470bg": "bt470bg", "bt2020nc": "bt2020"}
@@ -44,7 +45,7 @@ def for_players(info: ScanInfo, depth: int, block: tuple[int, int]) -> Picture:
     return coded
 
 
-def rendered(frames: Iterable[np.ndarray], info: ScanInfo) -> tuple[Iterable[np.ndarray], ScanInfo]:
+def rendered(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, ScanInfo]:
     """The frames as a screen should show them, and what they then are."""
     picture = info.picture
     if is_display_ready(picture):
@@ -65,15 +66,16 @@ def rendered(frames: Iterable[np.ndarray], info: ScanInfo) -> tuple[Iterable[np.
 
     result = pixels.picture_for((picture.height, picture.width, channels), 16)
     result = replace(result, primaries=picture.primaries, transfer="iec61966-2-1")
-    arrays = (render(pixels.check_native(array, picture)) for array in frames)
-    return arrays, info.model_copy(update={"picture": result})
+    if not isinstance(frames, Joined):
+        frames = (render(pixels.check_native(array, picture)) for array in frames)
+    return frames, info.model_copy(update={"picture": result})
 
 
 def add_coded(
     output: OutputContainer,
     codec: str,
     options: dict[str, str],
-    frames: Iterable[np.ndarray],
+    frames: encoding.Frames,
     info: ScanInfo,
     coded: Picture,
 ) -> tuple[av.VideoStream, Iterator[av.Packet]]:
@@ -102,8 +104,8 @@ def add_coded(
         return array
 
     stream = encoding.add_picture(output, codec, options, coded, info)
-    converted = map(encoding.converter(source, coded, info), map(prepared, frames))
-    return stream, encoding.encode(stream, converted, info)
+    convert = encoding.converter(source, coded, info)
+    return stream, encoding.encode(stream, frames, lambda array: convert(prepared(array)), info)
 
 
 def check_copy(copy: Path, info: ScanInfo, frames: int, sound_tracks: int) -> None:

@@ -64,15 +64,19 @@ def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
 
 
 def write_ffv1(
-    target: Path, format: str, frames: Iterable[np.ndarray], info: ScanInfo, sounds: Sequence[Path]
+    target: Path, format: str, frames: encoding.Frames, info: ScanInfo, sounds: Sequence[Path]
 ) -> None:
     rate = encoding.frame_rate(target, info)
     picture, stored = info.picture, _stored(info.picture)
     options = ffv1_options(target, picture)
-    arrays = (pixels.check_native(array, picture) for array in frames)
+    to_frame = encoding.converter(stored, stored, info)
+
+    def convert(array: np.ndarray) -> av.VideoFrame:
+        array = pixels.check_native(array, picture)
+        return to_frame(array if stored == picture else array[..., [0, 0, 0, 1]])
+
     tags = {RATE_TAG: str(rate)}
     if stored != picture:
-        arrays = (array[..., [0, 0, 0, 1]] for array in arrays)
         tags[MODEL_TAG] = picture.model
     if picture.transfer not in ("unspecified", *pixels.TRANSFERS.values()):
         tags[TRANSFER_TAG] = picture.transfer
@@ -88,8 +92,7 @@ def write_ffv1(
     with open_output(target, format) as output:
         stream = encoding.add_picture(output, "ffv1", options, stored, info)
         stream.metadata.update(tags)
-        converted = map(encoding.converter(stored, stored, info), arrays)
-        encoding.mux_with_sound(output, encoding.encode(stream, converted, info), sounds)
+        encoding.mux_with_sound(output, encoding.encode(stream, frames, convert, info), sounds)
     if aspect:
         shape = Fraction(*aspect) * picture.width / picture.height
         display = {
@@ -101,7 +104,7 @@ def write_ffv1(
 
 
 def write_master(
-    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, *sounds: Path | None
+    target: Path, frames: encoding.Frames, info: ScanInfo, *sounds: Path | None
 ) -> None:
     """Write native frames as FFV1 in Matroska, with every track of each sound file."""
     write_ffv1(target, "matroska", frames, info, [sound for sound in sounds if sound])
@@ -115,13 +118,24 @@ def _as_displayed(plane: np.ndarray, header: Header) -> np.ndarray:
     return plane if b or c else plane[:: np.sign(d) or 1, :: np.sign(a) or 1]
 
 
-def read_back(master: Path, framemd5: Path) -> Iterator[np.ndarray]:
-    """Yield the master's native frames, and list their hashes as FFmpeg's framemd5 does."""
-    with Video(master) as video, framemd5.open("w", encoding="ascii", newline="\n") as listing:
-        header = video.header
-        period = 1 / Fraction(header.rate or 1)
+def read_back(master: Path) -> Iterator[tuple[np.ndarray, str]]:
+    """The master's native frames, each with the hash that FFmpeg's framemd5 gives it."""
+    # The decoder's threads would stand idle while a frame is hashed and used.
+    with Video(master) as video, closing(cast(Generator, ahead(video.frames()))) as frames:
+        for frame in frames:
+            digest = hashlib.md5(usedforsecurity=False)
+            for plane in pixels.planes(frame):
+                digest.update(np.ascontiguousarray(_as_displayed(plane, video.header)).data)
+            yield video.native(frame), digest.hexdigest()
+
+
+def write_framemd5(target: Path, master: Path, hashes: Iterable[str]) -> None:
+    """List the hashes that `read_back` gave for a master's frames, as FFmpeg does."""
+    with Video(master) as video, target.open("w", encoding="ascii", newline="\n") as listing:
+        header, planes = video.header, pixels.planes(video.first)
+        period, size = 1 / Fraction(header.rate or 1), sum(plane.nbytes for plane in planes)
         across, down = header.sample_aspect or (0, 1)
-        height, width, _ = _as_displayed(pixels.planes(video.first)[0], header).shape
+        height, width, _ = _as_displayed(planes[0], header).shape
         listing.write(
             "#format: frame checksums\n#version: 2\n#hash: MD5\n"
             f"#tb 0: {period.numerator}/{period.denominator}\n"
@@ -130,13 +144,5 @@ def read_back(master: Path, framemd5: Path) -> Iterator[np.ndarray]:
             f"#sar 0: {across}/{down}\n"
             "#stream#, dts,        pts, duration,     size, hash\n"
         )
-        first = round(video.first.time / period)
-        # The decoder's threads would stand idle while a frame is hashed and used.
-        with closing(cast(Generator, ahead(video.frames()))) as frames:
-            for index, frame in enumerate(frames, first):
-                digest, size = hashlib.md5(usedforsecurity=False), 0
-                for plane in pixels.planes(frame):
-                    digest.update(np.ascontiguousarray(_as_displayed(plane, header)).data)
-                    size += plane.nbytes
-                listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {digest.hexdigest()}\n")
-                yield video.native(frame)
+        for index, md5 in enumerate(hashes, round(video.first.time / period)):
+            listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {md5}\n")

@@ -1,10 +1,7 @@
 """ProRes 422 HQ in QuickTime, for grading and editing."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-
-import numpy as np
 
 from oldfilm.media.video import encoding, lossy
 from oldfilm.media.video.container import open_input, open_output
@@ -16,7 +13,7 @@ _OPTIONS = {"profile": "hq", "vendor": "ap10"}
 
 
 def write_prores(
-    target: Path, frames: Iterable[np.ndarray], info: ScanInfo, *sounds: Path | None
+    target: Path, frames: encoding.Frames, info: ScanInfo, *sounds: Path | None
 ) -> None:
     """Write 10-bit 4:2:2, with every track of each sound file as 24-bit PCM.
 

@@ -55,8 +55,16 @@ def _write_video(plan: ReelPlan, folder: Path, info: ScanInfo, sounds: list[Path
         master, framemd5 = folder / f"{reel.name}.mkv", folder / f"{reel.name}.framemd5"
         media.write_master(master, _stored(reel, final), info, *sounds)
         # The viewing copy is made from the master as it is read back, so one decode serves both.
-        decoded = _checked(master, media.read_back(master, framemd5), reel.hashes(final).values())
+        md5s: list[str] = []
+
+        def read_back() -> Iterator[np.ndarray]:
+            for frame, md5 in media.read_back(master):
+                md5s.append(md5)
+                yield frame
+
+        decoded = _checked(master, read_back(), reel.hashes(final).values())
         media.write_viewing_copy(viewing, bar("read back", reel.length, decoded), info, first_sound)
+        media.write_framemd5(framemd5, master, md5s)
         if media.open_scan(master, alone=True).info.fps != info.fps:
             raise _unlike(master, "frame rate")
         if media.sound_digests(master) != [d for s in sounds for d in media.sound_digests(s)]:
