@@ -15,8 +15,10 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from oldfilm.schemas.about import About
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
 from oldfilm.schemas.scan import Rate
+from oldfilm.schemas.timecode import PATTERN
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS
 from oldfilm.stages.settings import File, FileOrOff, Pictures
 
@@ -73,7 +75,7 @@ class _Form(BaseModel):
         return {name: value for name, value in typed.items() if value not in ("", None, [], ())}
 
 
-def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
+def _form_of(settings: type[BaseModel], about: str, /, **kinds: Any) -> Any:
     fields: dict[str, Any] = {}
     for position, (name, field) in enumerate(settings.model_fields.items()):
         kind: Any = field.annotation
@@ -81,7 +83,11 @@ def _form_of(settings: type[BaseModel], about: str, **kinds: Any) -> Any:
             kind = Union[*(each for each in choices if each is not type(None))]
         kind = Annotated[kind, *field.metadata, Field()]
         kind, default = kinds.get(name, kind), field.default
-        usual = f" By default {default}." if type(default) in (str, int, float) else ""
+        usual = (
+            f" By default {default}."
+            if type(default) in (str, int, float) and default != ""
+            else ""
+        )
         # A default would be in the schema, and be submitted. A factory's is not.
         empty: Any = {} if field.is_required() else {"default_factory": lambda: None}
         described = Field(
@@ -116,6 +122,9 @@ RecipeForm = _form_of(
     _UNCHANGED,
     **_STAGE_FIELDS,
     fps=Rate,
+    timecode=_text_like(PATTERN, "A timecode, such as 01:00:00:00"),
+    edl=_FileOrOff,
+    about=_form_of(About, _UNCHANGED),
     picture=_text_like("auto|whole|[0-9]+([, ]+[0-9]+){3}", "auto, whole or four numbers"),
     allow_gaps=_NO_YES,
     deliverables=list[Literal["prores", "dpx", "tiff", "off"]],

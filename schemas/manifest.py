@@ -214,12 +214,20 @@ class Cuts(Record):
     fingerprint: str
     """Of the pixels that they were found in."""
     starts: tuple[int, ...]
+    listed: tuple[int, ...] = ()
+    """Where the events of its edit list start and end."""
     picture: tuple[int, int, int, int] | None = None
     """Left, top, width and height of the picture within any overscan, once it is looked for."""
     surround: Literal["none", "borders", "overscan", "unclear"] | None = None
     """What lies around it. Earlier releases did not say, and their finding is not used."""
     film: tuple[tuple[float, float, float] | None, ...] = ()
     """The film's x, y and angle in each frame of an overscan, where it could be located."""
+
+    @property
+    def in_force(self) -> set[int]:
+        """The listed cuts, and those that were found where the list does not reach."""
+        covered = range(self.listed[0], self.listed[-1]) if self.listed else ()
+        return {*self.listed, *(start for start in self.starts if start not in covered)}
 
 
 class Receipt(Record):

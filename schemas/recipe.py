@@ -17,10 +17,24 @@ from pydantic import (
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import in_colour
+from oldfilm.schemas.about import About
 from oldfilm.schemas.scan import Rate, ScanInfo
-from oldfilm.schemas.settings import Area, Deliverables, File, Frames, Settings, type_of, word
+from oldfilm.schemas.settings import (
+    Area,
+    Deliverables,
+    File,
+    FileOrOff,
+    Frames,
+    Settings,
+    Start,
+    Stop,
+    TimecodeText,
+    type_of,
+    word,
+)
+from oldfilm.schemas.timecode import Timecode
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS, STAGES, Check, Stage
-from oldfilm.stages.settings import Model, Setting
+from oldfilm.stages.settings import Model, Setting, files_in
 
 S = TypeVar("S", bound=Settings)
 
@@ -76,8 +90,8 @@ class CubeSettings(Settings):
 class ShotSettings(Settings):
     """Other settings for a range of frames, whose ends count as cuts."""
 
-    start: int = Field(ge=0, description="The first frame, counted from 0.")
-    stop: int = Field(gt=0, description="The frame after the last.")
+    start: Start = Field(description="The first frame, counted from 0, or its timecode.")
+    stop: Stop = Field(description="The frame after the last.")
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -90,6 +104,18 @@ def _stated_at(ranges: Sequence[ShotSettings], frame: int) -> dict[str, Any] | N
     return ranges[after - 1].stated if after and frame < ranges[after - 1].stop else None
 
 
+_EDL = Setting(
+    "edl",
+    FileOrOff,
+    None,
+    "The reel's cuts, as CMX 3600 or OpenTimelineIO, or off. By default, REEL.edl beside the scan.",
+    by_range=False,
+    flag="--edl",
+    folder="edl",
+    least=None,
+    most=None,
+)
+_NAMING_FRAMES = {"start", "stop", "add_cuts", "remove_cuts"}
 _in_order = AfterValidator(lambda ranges: tuple(sorted(ranges, key=lambda each: each.start)))
 
 
@@ -103,6 +129,9 @@ class Recipe(Settings):
     fps: Rate | None = Field(
         default=None,
         description="Frames a second, such as 18 or 24000/1001, instead of the scan's own.",
+    )
+    timecode: TimecodeText | None = Field(
+        default=None, description="Of the first frame, such as 01:00:00:00, if the scan has none."
     )
     picture: Area = Field(
         default="auto",
@@ -119,9 +148,11 @@ class Recipe(Settings):
     shots: Annotated[tuple[ShotSettings, ...], _in_order] = Field(
         default=(), description="Other settings for some frames."
     )
+    edl: FileOrOff | None = Field(default=None, description=_EDL.about)
     add_cuts: Frames = Field(default=(), description="Frames at which a missed shot starts.")
     remove_cuts: Frames = Field(default=(), description="Frames at which a false cut was found.")
     limits: Limits = Limits()
+    about: About = About()
 
     if TYPE_CHECKING:  # It also takes the stages' settings, and text for any value.
 
@@ -129,6 +160,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _check_shots(self) -> Self:
+        if any(isinstance(e, Timecode) for shot in self.shots for e in (shot.start, shot.stop)):
+            return self  # They are checked once they are counted.
         overlap = any(a.stop > b.start for a, b in pairwise(self.shots))
         if overlap or any(shot.start >= shot.stop for shot in self.shots):
             raise ValueError("each of the shots must start before it stops, and none may overlap")
@@ -139,8 +172,41 @@ class Recipe(Settings):
     def over(self, earlier: "Recipe") -> "Recipe":
         """`earlier`, with the settings that this recipe states in place of its own."""
         before, stated = (r.model_dump(exclude_unset=True) for r in (earlier, self))
-        groups = {name: before.get(name, {}) | stated.get(name, {}) for name in ("limits", "cubes")}
+        groups = {n: before.get(n, {}) | stated.get(n, {}) for n in ("limits", "cubes", "about")}
         return Recipe(**before | stated | groups)
+
+    @property
+    def clock(self) -> dict[str, Any]:
+        """What it states of the settings by which timecodes are counted."""
+        return self.model_dump(include={"fps", "timecode"}, exclude_unset=True)
+
+    def timed(self, info: ScanInfo) -> ScanInfo:
+        """A scan with this recipe's rate and `about`, and its timecode if the scan has none."""
+        timecode = info.timecode if info.has_timecode else self.timecode or info.timecode
+        return info.at_rate(self.fps).model_copy(
+            update={"timecode": timecode, "about": self.about.stated}
+        )
+
+    def counted(self, info: ScanInfo) -> "Recipe":
+        """This recipe with a number for each frame that it gives by timecode. `info` is `timed`."""
+
+        def numbered(name: str, value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: numbered(key, each) for key, each in value.items()}
+            if isinstance(value, list | tuple):
+                return tuple(numbered(name, each) for each in value)
+            if name not in _NAMING_FRAMES or not isinstance(value, str):
+                return value
+            try:
+                return info.frame_at(value)
+            except ValueError as error:
+                raise OldfilmError(
+                    f"The `{name}` at {value} is no frame of this reel, as {error}: correct it."
+                ) from error
+
+        stated = self.model_dump(exclude_unset=True)
+        counted = {name: new for name, old in stated.items() if (new := numbered(name, old)) != old}
+        return make_recipe(**counted).over(self) if counted else self
 
     def with_shots(self, given: Sequence[ShotSettings]) -> "Recipe":
         """This recipe with settings for some ordered ranges, over any that their frames had."""
@@ -182,17 +248,18 @@ class Recipe(Settings):
 
     @property
     def files(self) -> dict[Path, Setting]:
-        """The files that its stages read, each with the setting that names it."""
-        return {path: setting for stage in self.stages for path, setting in stage.files().items()}
+        """Its edit list and the files that its stages read, each with the setting that names it."""
+        read = {path: setting for stage in self.stages for path, setting in stage.files().items()}
+        return read | dict.fromkeys(files_in(self.edl), _EDL)
 
     def delivering(self, info: ScanInfo) -> ScanInfo:
         """What a scan comes out as."""
         coloured = any(stage.adds_colour for stage in self.stages)
         picture = in_colour(info.picture) if coloured else info.picture
-        return info.at_rate(self.fps).model_copy(update={"picture": picture})
+        return self.timed(info).model_copy(update={"picture": picture})
 
 
-_NAMING_FILES = {"white", "dark"} | {
+_NAMING_FILES = {"white", "dark", "edl"} | {
     name for name, setting in SETTINGS.items() if setting.names_files or setting.type is Model
 }
 

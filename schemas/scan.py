@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
 
 from oldfilm.imaging.picture import Picture
+from oldfilm.schemas.timecode import ZERO, frames_a_day, frames_since_midnight
 
 SLOWEST, FASTEST = 1, 300
 NTSC_RATES = tuple(Fraction(1000 * whole, 1001) for whole in (18, 24, 30, 48, 60, 120))
@@ -92,12 +93,39 @@ class ScanInfo(BaseModel):
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
     cubes: CubeInfo | None = None
+    about: dict[str, str] = {}
+    """What the recipe tells of the reel, once it is applied."""
+    notes: tuple[str, ...] = ()
+    """A sentence on each thing that is not carried, or not as it came."""
 
     @property
     def sound_seconds(self) -> float:
         """The time from the first frame to the end of the longest track."""
         ends = (t.seconds - (0 if t.sidecar else self.picture_start) for t in self.sound)
         return max(ends, default=0)
+
+    @property
+    def has_timecode(self) -> bool:
+        """Writers that have none to state put zero."""
+        return bool((self.timecode or "").strip("0:;"))
+
+    def frame_after(self, elapsed: int) -> int:
+        """The frame that comes so many after the first, counting those that gaps lack."""
+        for gap in self.gaps:
+            if elapsed > gap.at:
+                elapsed = max(elapsed - (gap.last - gap.first + 1), gap.at)
+        return elapsed
+
+    def frame_at(self, timecode: str) -> int:
+        """The number of the frame with this timecode. Raises ValueError if there can be none."""
+        if not self.fps:
+            raise ValueError("the scan states no frame rate")
+        first = self.timecode or ZERO
+        start, count = (frames_since_midnight(t, self.fps, ";" in first) for t in (first, timecode))
+        day = frames_a_day(self.fps, ";" in first)
+        if (count - start) % day > day / 2 and count < start:
+            raise ValueError(f"the reel starts later, at {first}")
+        return self.frame_after((count - start) % day)
 
     def at_rate(self, fps: Fraction | None) -> Self:
         """These facts with the operator's frame rate, if there is one, in place of the scan's."""

@@ -13,12 +13,17 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PlainSerializer,
     PositiveInt,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 
 from oldfilm.imaging.chroma import PICTURE_SUFFIXES
+from oldfilm.schemas.timecode import Timecode, parse_timecode
 from oldfilm.stages import settings as declared
 
 _MOST_KEYS = 10_000
@@ -77,19 +82,40 @@ def _name_or_folder(name: str, info: ValidationInfo) -> str:
     return str(folder) if folder.is_dir() else name.strip()
 
 
+def _frame(given: Any, as_number: ValidatorFunctionWrapHandler) -> int:
+    if isinstance(given, Timecode) or (isinstance(given, str) and re.search("[:;]", given)):
+        return Timecode.of(given)
+    return as_number(given)
+
+
+def _frame_from(least: int) -> tuple[Any, ...]:
+    number = {"type": "integer", "minimum": least, "title": "Frame number"}
+    return (
+        Field(ge=least),
+        WrapValidator(_frame),
+        PlainSerializer(lambda frame: getattr(frame, "text", frame)),
+        WithJsonSchema({"anyOf": [number, {"type": "string", "title": "Timecode"}]}),
+    )
+
+
 _as_set = BeforeValidator(_listed), AfterValidator(lambda items: tuple(sorted(set(items))))
 
 File = Annotated[Path, AfterValidator(_anchored)]
 Box = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
-Frames = Annotated[tuple[PositiveInt, ...], *_as_set]
+Start = Annotated[int, *_frame_from(0)]
+"""A frame's number, or its timecode. `Recipe.counted` numbers any field named `start` or `stop`."""
+Stop = Annotated[int, *_frame_from(1)]
+Frames = Annotated[tuple[Stop, ...], *_as_set]
+TimecodeText = Annotated[str, BeforeValidator(parse_timecode)]
+FileOrOff = Annotated[
+    Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
+]
 Area = Annotated[Literal["auto", "whole"] | Box, BeforeValidator(_area)]
 Deliverables = Annotated[tuple[Annotated[Literal["prores", "dpx", "tiff"], word], ...], *_as_set]
 
 _READERS: dict[Any, Any] = {
     declared.File: File | None,
-    declared.FileOrOff: Annotated[
-        Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
-    ],
+    declared.FileOrOff: FileOrOff,
     declared.Pictures: Annotated[
         tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)
     ],
@@ -110,7 +136,9 @@ def type_of(setting: declared.Setting) -> Any:
 def setting_name(typed: object) -> str:
     name = str(typed).strip().lower().replace("-", "_").replace(" ", "_")
     # As the flag has it. A field named `keys` would make a model pass for a mapping.
-    return "key_frames" if name in ("key", "keys") else name
+    return {"key": "key_frames", "keys": "key_frames", "organization": "organisation"}.get(
+        name, name
+    )
 
 
 class Settings(BaseModel):

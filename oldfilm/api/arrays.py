@@ -90,6 +90,7 @@ def restore_array(
     picture = _picture_of(film, bit_depth)
     info, name = ScanInfo(kind="video", picture=picture), Path("the array")
     variable = str(given.name or Restore.layer)
+    recipe = recipe.counted(recipe.timed(info))
     check_recipe(recipe, name, info)
     with (
         drafting(local(store)) if store else nullcontext() as draft,

@@ -31,6 +31,7 @@ def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
     if not recipe.stages:
         raise OldfilmError("The recipe switches this command's stage off: take that setting out.")
     opened = open_for(source, target)
+    recipe = recipe.counted(recipe.timed(opened.info))
     manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, recipe.delivering(opened.info))
     check_recipe(recipe, source, opened.info)

@@ -54,8 +54,9 @@ def _amount(text: str) -> float:
     return float(text)
 
 
-def _frames(text: str) -> list[int]:
-    return [_count(word) for word in text.replace(",", " ").split()]
+def _frames(text: str) -> list[int | str]:
+    """Frame numbers, or timecodes for the recipe to read."""
+    return [w if re.search("[:;]", w) else _count(w) for w in text.replace(",", " ").split()]
 
 
 def _add_fps(command: ArgumentParser) -> None:
@@ -101,6 +102,10 @@ def _add_recipe_file(command: ArgumentParser, about: str) -> None:
     command.add_argument("--recipe", metavar="FILE", help=about)
     about = "the area to treat: auto (the default), whole, or LEFT,TOP,WIDTH,HEIGHT in pixels"
     command.add_argument("--picture", metavar="AREA", help=about)
+    about = "of the first frame, such as 01:00:00:00, where the scan has none"
+    command.add_argument("--timecode", metavar="TIMECODE", help=about)
+    about = "the cuts, as CMX 3600 or OpenTimelineIO, or off (a run's default: REEL.edl beside it)"
+    command.add_argument("--edl", metavar="FILE", help=about)
 
 
 def _add_in_out(command: ArgumentParser, about: str = _SCAN) -> None:
@@ -180,7 +185,10 @@ def _add_rerun(command: ArgumentParser) -> None:
     about = "such as 3,7-9, or all; a stage's flags go to them (default: the failed)"
     command.add_argument("--shots", dest="shots_chosen", metavar="SHOTS", help=about)
     command.add_argument("--keep", action="store_true", help="keep those shots as scanned")
-    for verb, about in ("add", "start a shot at these frames"), ("remove", "drop false cuts"):
+    for verb, about in (
+        ("add", "start shots at these frames or timecodes"),
+        ("remove", "drop false cuts"),
+    ):
         frames: dict[str, Any] = {"type": _frames, "action": "extend", "metavar": "FRAMES"}
         command.add_argument(f"--{verb}-cut", dest=f"{verb}_cuts", help=about, **frames)
     about = "accept the present failures of a quality check, such as sound_overrun"

@@ -25,23 +25,6 @@ def timecode_word(text: str | None) -> int | None:
     return int("".join(match.group(1, 2, 3, 5)), 16) | _DROP_FRAME * (match[4] == ";")
 
 
-def timecode_after(text: str | None, frames: int, rate: Fraction | None) -> str | None:
-    """The timecode so many frames later."""
-    if not (rate and (match := _TIMECODE.fullmatch(text or ""))) or rate > 99:
-        return None
-    hours, minutes, seconds, frame = map(int, match.group(1, 2, 3, 5))
-    base = round(rate)
-    # Drop-frame counting skips the first numbers of each minute but every tenth.
-    skipped = base // 15 if match[4] == ";" and base % 30 == 0 else 0
-    minutes += 60 * hours
-    count = (60 * minutes + seconds) * base + frame - skipped * (minutes - minutes // 10) + frames
-    tens, rest = divmod(count, 600 * base - 9 * skipped)
-    count += skipped * (9 * tens + max(rest - skipped, 0) // (60 * base - skipped))
-    seconds, frame = divmod(count, base)
-    clock = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return f"{clock}{match[4]}{frame:02}"
-
-
 def keycode_text(maker: int, stock: int, prefix: int, count: int, perforations: int) -> str | None:
     """`02 17 123456 7890+12`, or None for the zeros and all-ones of a header that states none."""
     text = f"{maker:02} {stock:02} {prefix:06} {count:04}+{perforations:02}"

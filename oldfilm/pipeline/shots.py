@@ -1,6 +1,7 @@
 """Divide a reel into shots."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.progress import bar, log
+from oldfilm.reel.listed_cuts import listed_cuts
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
 from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.layer import Layer
 from oldfilm.store.paths import Place, local
 from oldfilm.store.reel import Reel
@@ -44,10 +47,18 @@ def check_starts(scan: Location, recipe: Recipe, length: int) -> None:
             )
 
 
+def check_cuts(scan: Location, recipe: Recipe, info: ScanInfo, length: int) -> list[int]:
+    """Refuse cuts that do not fit a reel, and return those of its edit list."""
+    check_starts(scan, recipe, length)
+    return (
+        listed_cuts(recipe.edl, recipe.timed(info), length) if isinstance(recipe.edl, Path) else []
+    )
+
+
 def mark_cuts(reel: Reel) -> ReelPlan:
     """Find the cuts and the overscan of an ingested reel, once, which completes its plan."""
     manifest, known, length = reel.need(Manifest), reel.get(Cuts), reel.length
-    check_starts(manifest.scan, manifest.recipe, length)
+    listed = check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
     if manifest.info.cubes:
         return ReelPlan.of(reel, manifest)
     layer, picture, fingerprint = Layer(reel.store, SCAN), manifest.info.picture, reel.pixels(SCAN)
@@ -63,6 +74,11 @@ def mark_cuts(reel: Reel) -> ReelPlan:
         known = Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found))
         log.info("%s: found %d shot%s", reel.name, len(found), "s" * (len(found) > 1))
         reel.put(known)
+    if known.listed != tuple(listed):
+        reel.put(known := known.model_copy(update={"listed": tuple(listed)}))
+    if listed:
+        shots = len(listed) - 1, listed[0], listed[-1] - 1
+        log.info("%s: its edit list gives %d shots, in frames %d-%d", reel.name, *shots)
     if known.surround is None and manifest.recipe.picture == "auto":
         frames = LazyFrames(small, range(length))
         rectangle, surround, film = overscan.find_picture(frames, picture.width, picture.height)

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from oldfilm.media.timecode import timecode_after
 from oldfilm.schemas.manifest import Shot
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.schemas.timecode import ZERO, timecode_after
 
 
 @dataclass(frozen=True)
 class Timeline:
     shots: tuple[Shot, ...]
     info: ScanInfo
-    """At the rate that is delivered."""
+    """With the rate and timecode that are delivered."""
 
     @classmethod
     def of(cls, info: ScanInfo, recipe: Recipe, cuts: Iterable[int], length: int) -> "Timeline":
@@ -26,7 +26,7 @@ class Timeline:
         # Each cube stands alone.
         starts = range(length + 1) if info.cubes else sorted({min(e, length) for e in edges})
         shots = tuple(Shot(start=start, stop=stop) for start, stop in pairwise(starts))
-        return cls(shots, info.at_rate(recipe.fps))
+        return cls(shots, recipe.timed(info))
 
     @property
     def length(self) -> int:
@@ -38,5 +38,5 @@ class Timeline:
     def timecode(self, frame: int) -> str:
         """A frame's timecode, from the scan's or from zero, counting gaps. Empty with no rate."""
         lacking = sum(gap.last - gap.first + 1 for gap in self.info.gaps if gap.at <= frame)
-        first = self.info.timecode or "00:00:00:00"
+        first = self.info.timecode or ZERO
         return timecode_after(first, frame + lacking, self.info.fps) or ""

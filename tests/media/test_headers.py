@@ -13,8 +13,8 @@ from media.reels import ffprobe, noise, picture, read
 from oldfilm.errors import ScanError
 from oldfilm.media import open_scan, write_master, write_sequence
 from oldfilm.media.frames import cineon, dpx
-from oldfilm.media.timecode import timecode_after
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.schemas.timecode import timecode_after
 
 seeded = settings(max_examples=80, deadline=None, derandomize=True, database=None)
 keycodes = st.tuples(*(st.integers(1, most) for most in (99, 99, 999999, 9999, 63)))

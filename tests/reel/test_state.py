@@ -78,7 +78,8 @@ def test_a_waiver_outlasts_a_change_of_cuts_that_changes_no_pixel(scan, tmp_path
         drive(order(scan, tmp_path, **STRICT))
     package, _ = drive(Rerun("reel", work, waive=["defect_area"], reason="rain").request())
     for cuts in Recipe(add_cuts=[2]), Recipe(remove_cuts=[2, 4]):
-        assert drive(Rerun("reel", work, recipe=cuts).request())[0] == package
+        recut, _ = drive(Rerun("reel", work, recipe=cuts).request())
+        assert provenance(recut).result == provenance(package).result
 
 
 def test_two_films_that_overlap_under_one_name_are_not_two_versions(scan, tmp_path):

@@ -20,8 +20,9 @@ def test_a_form_that_submits_every_field_untouched_changes_nothing():
     assert submitted(untouched).over(remembered) == remembered
 
 
-def test_no_field_offers_a_choice_of_types():
-    assert "anyOf" not in str(RecipeForm.model_json_schema())
+def test_only_a_frame_offers_a_choice_of_types():
+    schema = str(RecipeForm.model_json_schema())
+    assert schema.count("anyOf") == schema.count("'Frame number'")
 
 
 def test_a_line_break_at_the_end_of_a_field_is_dropped():
@@ -36,7 +37,8 @@ def test_every_setting_passes_through_the_form(tmp_path):
         **dict.fromkeys(("weights", "codebook", "key_frames"), file),
         **{"fps": "24000/1001", "mode": "enhance", "method": "nearest", "matcher": "a/b"},
         **{"picture": (1, 2, 3, 4), "allow_gaps": True, "deliverables": ["dpx", "prores"]},
-        **{"add_cuts": [3], "remove_cuts": [5], "limits": {"change": 0}},
+        **{"timecode": "01:00:00:00", "edl": file, "about": {"title": "A", "notes": "b\nc"}},
+        **{"add_cuts": [3, "01:00:00:04"], "remove_cuts": [5], "limits": {"change": 0}},
         cubes={"crop": (0, 0, 4, 4), "white": file},
         shots=[{"start": 0, "stop": 2, "mode": "off", "key_frames": "off"}],
     )

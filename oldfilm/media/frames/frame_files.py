@@ -14,9 +14,9 @@ from oldfilm.imaging.threads import in_parallel
 from oldfilm.media import pixels
 from oldfilm.media.frames import sequence
 from oldfilm.media.header import Header, Origin, unlike_written
-from oldfilm.media.timecode import timecode_after
 from oldfilm.media.video import encoding
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.schemas.timecode import timecode_after
 
 Format = Literal["dpx", "tiff", "exr", "png", "cineon"]
 

@@ -15,12 +15,13 @@ from oldfilm.media.discovery.folders import cached, entries, folder_cache, suffi
 from oldfilm.media.discovery.listing import Listing, list_reel
 from oldfilm.media.discovery.numbering import folded
 from oldfilm.media.discovery.reels import Found
+from oldfilm.media.edl import ENDINGS
 from oldfilm.media.header import ordinary_size
 from oldfilm.pipeline.intake.names import Named, Names
 from oldfilm.pipeline.intake.recipes import recipe_at
 from oldfilm.pipeline.intake.request import RunRequest, stated
 from oldfilm.pipeline.intake.source import sidecar_names, stamp
-from oldfilm.pipeline.intake.strays import RECIPES, explain
+from oldfilm.pipeline.intake.strays import LATE_LIST, RECIPES, explain
 from oldfilm.reel.state import already_archived, forget_unseen, record_sighting, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source
@@ -56,6 +57,7 @@ class _Candidate:
     name: str
     scan: Location
     recipe: Location | None = None
+    edl: Path | None = None
     stamp: str | None = None
     unready: Outcome | None = None
     """Why it cannot be taken tonight, which does not matter if it is archived already."""
@@ -96,7 +98,8 @@ class Inbox:
             candidates = [self._examine(names, each, used) for each in named]
             strays = {*found.strays, *_sidecars_given_up(found, named)}
         results = list(in_parallel(lambda each: self._judge(each, used), candidates, threads))
-        told = explain(sorted(strays - used), found.reasons)
+        late = {c.edl: LATE_LIST.format(c.name) for c in candidates if c.edl}
+        told = explain(sorted(strays - used), found.reasons | late)
         reasons = {str(tree.place(path)): reason for path, reason in told.items()}
         for result, candidate in zip(results, candidates, strict=True):
             if isinstance(result, Outcome):
@@ -126,6 +129,8 @@ class Inbox:
         place, candidate = tree.path / named.place, _Candidate(name, tree.place(path))
         try:
             used.update(recipes := _beside([place], *RECIPES))
+            used.update(lists := _beside([place, path], *ENDINGS))
+            candidate.edl = lists[0] if lists else None
             ending = f".{(self.marker or '').strip('. ')}"
             markers = _beside([place, path, path / place.name], ending) if self.marker else []
             used.update(markers)
@@ -142,7 +147,7 @@ class Inbox:
                 ordinary_size(recipe)
             candidate.recipe = tree.place(recipes[0]) if recipes else None
             candidate.stamp = stamp(listing, tree) if listing else None
-            quiet = time.time() - _last_change(tree, path, listing, recipes)
+            quiet = time.time() - _last_change(tree, path, listing, [*recipes, *lists])
             if self.settle and quiet < self.settle:
                 reason = (
                     f"It changed {max(quiet, 0):.0f} s ago, and must lie still for "
@@ -177,6 +182,8 @@ class Inbox:
             same = manifest and (manifest.scan, manifest.destination, manifest.beside) == asked
             untouched = same and source and source.stamp == seen.stamp
             if untouched and (package := already_archived(reel)):
+                if seen.edl and manifest and not manifest.recipe.edl:
+                    used.discard(seen.edl)
                 return Outcome(reel=reel.name, state="archived", detail=str(package), earlier=True)
             return seen.unready or (
                 self._turn(reel),

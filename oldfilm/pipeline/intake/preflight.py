@@ -5,12 +5,15 @@ from pathlib import Path
 from oldfilm import media
 from oldfilm.errors import OldfilmError
 from oldfilm.media.discovery.listing import Listing, Recorded, suffix_of
+from oldfilm.media.edl import read_edit_list
 from oldfilm.media.envi.cube import find_cubes
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.media.frames.sequence import FORMATS
+from oldfilm.progress import log
 from oldfilm.reel.tiles import unfaded_bands
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.schemas.timecode import frames_since_midnight, skipped_numbers
 
 AnyScan = media.Scan | CubeScan
 
@@ -45,6 +48,7 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
             f"{scan} has sound in step with {info.fps} frames a second, which {recipe.fps} would "
             "put out of step: leave the rate as it is."
         )
+    _check_timecode(recipe, scan, info)
     if not info.cubes and (recipe.cubes.crop or recipe.cubes.bin > 1):
         raise OldfilmError(f"{scan} is film, which is never resized: leave out the crop and bin.")
     if isinstance(recipe.picture, tuple):
@@ -63,6 +67,26 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
         stage.preflight(scan, info.picture, info.cubes.wavelengths if info.cubes else ())
     if info.cubes and stages:
         unfaded_bands(recipe)
+
+
+def _check_timecode(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
+    rate = recipe.fps or info.fps
+    if isinstance(recipe.edl, Path) and rate:
+        read_edit_list(recipe.edl, rate)
+    if not recipe.timecode or not rate:
+        return
+    if info.has_timecode:
+        if info.timecode != recipe.timecode:
+            log.warning("warning: %s keeps its own timecode, %s.", scan, info.timecode)
+        return
+    try:
+        frames_since_midnight(recipe.timecode, rate)
+        if ";" in recipe.timecode and not skipped_numbers(rate, True):
+            raise ValueError("only 29.97 and 59.94 frames a second have drop frames")
+    except ValueError as error:
+        raise OldfilmError(
+            f"{scan} cannot start at that `timecode`, as {error}: correct it."
+        ) from error
 
 
 def _check_deliverables(recipe: Recipe, scan: Path, info: ScanInfo) -> None:

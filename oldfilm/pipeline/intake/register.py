@@ -10,6 +10,7 @@ from oldfilm.errors import Busy, OldfilmError, S3Fault, ScanError
 from oldfilm.media.discovery.listing import list_pictures
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.disk_space import check_disk_space
+from oldfilm.pipeline.intake.edit_lists import with_list_beside
 from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.intake.source import (
@@ -23,6 +24,7 @@ from oldfilm.pipeline.intake.source import (
     scan_tree,
     stamp,
 )
+from oldfilm.pipeline.shots import check_cuts
 from oldfilm.reel.state import (
     already_archived,
     package_holding,
@@ -157,7 +159,9 @@ def _remember(
     known, stored = reel.get(Source), reel.get(Manifest)
     archived = ArchiveVersions(destination / reel.name).last_record()
     memory = remembered(reel, place, destination)
-    recipe = request.recipe_for(memory, archived=archived is not None)
+    recipe = request.recipe_for(memory, info, archived=archived is not None)
+    if not (archived or info.cubes or request.recipe.edl):
+        recipe = with_list_beside(recipe, place, scan.name)
     if info.gaps:
         list_pictures(tree.path, False, recipe.allow_gaps)
     source = identify(scan, tree, known)
@@ -182,6 +186,8 @@ def _remember(
     is_done = not redoing and package_holding(reel, source, manifest)
     if not is_done:  # Checked before it is remembered, so that a mistyped codebook does not stick.
         check_recipe(recipe, scan.path, manifest.info)
+        if known and known.identity == source.identity and reel.length:
+            check_cuts(place, recipe, manifest.info, reel.length)
     fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
     in_store = known is not None and known.identity == source.identity
     if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):

@@ -5,6 +5,7 @@ from typing import Any
 
 from oldfilm.schemas.manifest import Approval, Manifest, Shot, Waiver
 from oldfilm.schemas.recipe import Recipe, files_named, map_files, without_folder
+from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.paths import Place
 
 
@@ -29,13 +30,18 @@ class RunRequest:
     redo: tuple[Shot, ...] = ()
     """Frames to treat again, finished or not."""
 
-    def recipe_for(self, memory: Manifest | None, *, archived: bool) -> Recipe:
+    def recipe_for(self, memory: Manifest | None, info: ScanInfo, *, archived: bool) -> Recipe:
         recipe = memory.recipe if memory else self.default
         before = memory.beside if memory else None
         # A reel that was archived by hand is not changed by a file that lay beside it all along.
-        if self.beside is not None and not (archived and before is None):
-            recipe = _revised(recipe, _as_read(before or {}, self.beside), self.beside)
-        return self.recipe.over(recipe).resolved()
+        beside = None if archived and before is None else self.beside
+        old = _as_read(before or {}, beside) if beside is not None else Recipe()
+        clock = recipe.clock | _edits(old.clock, (beside or old).clock) | self.recipe.clock
+        timed = Recipe(**clock).timed(info)
+        earlier, recipe = recipe.timed(info), recipe.counted(timed)
+        if beside is not None:
+            recipe = _revised(recipe, old.counted(earlier), beside.counted(timed))
+        return self.recipe.counted(timed).over(recipe).resolved()
 
     def decisions(self, memory: Manifest | None) -> dict[str, Any]:
         """The manifest's fields besides the recipe."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oldfilm.errors import OldfilmError
+from oldfilm.pipeline.intake.edit_lists import with_new_list
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.pending import jobs
 from oldfilm.pipeline.qc.waivers import waive
@@ -49,7 +50,10 @@ class Rerun:
         manifest, known = _memory(reel), reel_status(reel).shots
         named, is_all = _chosen(self.shots, known, reel.name), self.shots == "all"
         failed = [_frames(shot) for shot in known if shot.state == "failed"]
-        stated = self.recipe.model_dump(exclude_unset=True) | (_AS_SCANNED if self.keep else {})
+        manifest = manifest if self.recipe.edl else with_new_list(manifest, reel.name)
+        timed = Recipe(**manifest.recipe.clock | self.recipe.clock).timed(manifest.info)
+        asked = self.recipe.counted(timed)
+        stated = asked.model_dump(exclude_unset=True) | (_AS_SCANNED if self.keep else {})
         settings = {name: value for name, value in stated.items() if value != {}}
         if self.keep and not (named or failed):
             raise OldfilmError(
@@ -168,7 +172,7 @@ def _check_removable(reel: Reel, manifest: Manifest, recipe: Recipe, frames: Seq
     fixed |= {gap.at for gap in manifest.info.gaps}
     cuts = {*recipe.add_cuts, *recipe.remove_cuts}
     if found := reel.get(Cuts):
-        cuts |= set(found.starts)
+        cuts |= found.in_force
     elif record := ArchiveVersions(manifest.destination / reel.name).last_record():
         cuts |= {shot.start for shot in record.shots}
     for frame in frames:
@@ -216,7 +220,7 @@ def forecast(request: RunRequest) -> list[str]:
     """What a rerun would do, in lines. Nothing is written."""
     reel = find_reel(request.name or "", request.work)
     before, source, state = _memory(reel), reel.get(Source), state_of(reel)
-    recipe = request.recipe_for(before, archived=False)
+    recipe = request.recipe_for(before, before.info, archived=False)
     plan = ReelPlan.of(reel, before.model_copy(update={"recipe": recipe}))
     redoing = request.redo or (state and state.redoing)
     if source and not redoing and (package := package_holding(reel, source, plan.manifest)):

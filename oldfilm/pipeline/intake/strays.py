@@ -8,8 +8,10 @@ from oldfilm.media.discovery.checksum_list import subject_of
 from oldfilm.media.discovery.companions import COMPANIONS
 from oldfilm.media.discovery.folders import suffix_of
 from oldfilm.media.discovery.listing import UNFINISHED, UNREAD_FRAMES
+from oldfilm.media.edl import ENDINGS
 
 RECIPES = ".yaml", ".yml"
+LATE_LIST = "came after its reel was archived: `oldfilm rerun {}` applies its cuts."
 
 _MOST_ALIKE = 10
 """Past this many in a folder, files of one kind are listed by their first."""
@@ -35,7 +37,7 @@ def _reason(path: Path) -> str:
         return f"is {UNREAD_FRAMES[suffix]}, which is not read: convert a copy to DPX, TIFF or PNG."
     if suffix in UNFINISHED:
         return "is a copy in progress: let it finish, or remove it."
-    if suffix in (*COMPANIONS, *RECIPES) or subject_of(path.name) is not None:
+    if suffix in (*COMPANIONS, *RECIPES, *ENDINGS) or subject_of(path.name) is not None:
         return "belongs to no reel: name it after its reel, or move it away."
     return (
         "belongs to no reel: give it to `oldfilm run` if it is a video or a cube, or move it away."

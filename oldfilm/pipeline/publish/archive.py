@@ -40,7 +40,8 @@ def archive(plan: ReelPlan) -> Location:
     discard(reel.report)
     latest = versions.latest()
     last = provenance(latest) if latest else None
-    if latest and last and last.result == record.result and is_complete(latest):
+    is_same = last and (last.result, last.shots) == (record.result, record.shots)
+    if latest and is_same and is_complete(latest):
         log.info("%s: the result is the same as %s", reel.name, latest.name)
         return latest
     if manifest.review and not record.approval:
@@ -87,6 +88,7 @@ def _provenance(plan: ReelPlan, number: int) -> Provenance:
     result = digest(
         *(source.identity, verdicts[-1].pixels, str(plan.delivered.fps), cubes),
         *manifest.recipe.deliverables,
+        *filter(None, (plan.delivered.about, manifest.recipe.timecode)),
     )
     approved = manifest.approval and manifest.approval.result == result
     return Provenance(
