@@ -20,7 +20,7 @@ from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
 from oldfilm.schemas.scan import Rate
 from oldfilm.schemas.timecode import PATTERN
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS
-from oldfilm.stages.settings import File, FileOrOff, Pictures
+from oldfilm.stages.settings import File, FileOrAuto, FileOrOff, Pictures, Points
 
 _NONE: TypeAlias = SkipJsonSchema[None]
 """Python may give None. A form would show it as a second kind of value, so there it is left out."""
@@ -102,6 +102,7 @@ def _form_of(settings: type[BaseModel], about: str, /, **kinds: Any) -> Any:
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
 _File = _text_like("[/~].*", "A whole path, such as /films/file")
 _FileOrOff = _text_like("[/~].*|off", "A whole path, such as /films/file, or off")
+_Point = _text_like("[0-9]+([, ]+[0-9]+){2}|off", "A frame, x and y, or off", blank=False)
 _NO_YES = Literal["no", "yes"]
 """A switch cannot be left empty."""
 _STAGE_FIELDS = {
@@ -111,6 +112,8 @@ _STAGE_FIELDS = {
         (bool, _NO_YES),
         (File, _File),
         (FileOrOff, _FileOrOff),
+        (FileOrAuto, _text_like("[/~].*|auto|off", "A whole path, auto or off")),
+        (Points, list[_Point]),  # type: ignore[valid-type]
         (Pictures, list[_FileOrOff]),  # type: ignore[valid-type]
     )
     if setting.type == declared
@@ -168,6 +171,8 @@ def as_form(recipe: Recipe) -> dict[str, Any]:
         settings |= {n: "yes" if v else "no" for n, v in settings.items() if isinstance(v, bool)}
     if isinstance(recipe.picture, tuple):
         stated["picture"] = ", ".join(map(str, recipe.picture))
+    for name in (n for n in stated if n in SETTINGS and SETTINGS[n].type == Points):
+        stated[name] = ["{frame}, {x}, {y}".format(**point) for point in stated[name]] or ["off"]
     for shot in stated.get("shots", ()):
         shot |= {name: ["off"] for name, value in shot.items() if value == []}
     return stated

@@ -11,6 +11,7 @@ from oldfilm.schemas.location import RecordedLocation
 from oldfilm.schemas.recipe import Recipe, map_files, without_folder
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages import QUALITY_CHECKS
+from oldfilm.stages.estimate import Estimate
 
 SCAN = "scan"
 """The name of the layer that holds the scan's own pixels."""
@@ -228,6 +229,12 @@ class Cuts(Record):
         """The listed cuts, and those that were found where the list does not reach."""
         covered = range(self.listed[0], self.listed[-1]) if self.listed else ()
         return {*self.listed, *(start for start in self.starts if start not in covered)}
+
+
+class Survey(Record):
+    """The fading of each shot that has no codebook, by a hash of all that it was judged from."""
+
+    estimates: dict[str, Estimate] = {}
 
 
 class Receipt(Record):

@@ -259,6 +259,7 @@ class Recipe(Settings):
         return self.timed(info).model_copy(update={"picture": picture})
 
 
+_WORDS = None, "off", "auto"
 _NAMING_FILES = {"white", "dark", "edl"} | {
     name for name, setting in SETTINGS.items() if setting.names_files or setting.type is Model
 }
@@ -272,7 +273,7 @@ def map_files(settings: dict[str, Any], change: Callable[[str], str]) -> dict[st
             return map_files(value, change)
         if isinstance(value, list):
             return [mapped(name, each) for each in value]
-        return change(value) if name in _NAMING_FILES and value not in (None, "off") else value
+        return change(value) if name in _NAMING_FILES and value not in _WORDS else value
 
     return {name: mapped(name, value) for name, value in settings.items()}
 

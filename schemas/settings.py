@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import astuple
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
@@ -45,9 +46,28 @@ def _file_or_off(given: Any) -> Any:
     return "off" if isinstance(given, str) and given.strip().lower() == "off" else given
 
 
+def _file_or_auto(given: Any) -> Any:
+    is_auto = isinstance(given, str) and given.strip().lower() == "auto"
+    return "auto" if is_auto else _file_or_off(given)
+
+
+def _point(given: Any) -> Any:
+    """A point, whose three numbers a flag or a form has in one line of text."""
+    if isinstance(given, dict):
+        named = {setting_name(key): value for key, value in given.items()}
+        given = [named.get(name) for name in ("frame", "x", "y")] * (len(named) == 3)
+    numbers = re.findall(r"[^\s,;()\[\]]+", given) if isinstance(given, str) else given
+    if isinstance(numbers, declared.Point):
+        numbers = astuple(numbers)
+    texts = [str(number) for number in numbers] if isinstance(numbers, list | tuple) else []
+    if len(texts) != 3 or not all(map(str.isdecimal, texts)):
+        raise ValueError("give a list of points, each a frame, x and y in whole numbers from 0")
+    return declared.Point(*map(int, texts))
+
+
 def _listed(given: Any) -> Any:
     """A list, for which one value can stand, or off for an empty one."""
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, str | os.PathLike | dict):
         given = [given]
     return (
         () if isinstance(given, list | tuple) and [*map(_file_or_off, given)] == ["off"] else given
@@ -116,6 +136,14 @@ Deliverables = Annotated[tuple[Annotated[Literal["prores", "dpx", "tiff"], word]
 _READERS: dict[Any, Any] = {
     declared.File: File | None,
     declared.FileOrOff: FileOrOff,
+    declared.FileOrAuto: Annotated[
+        Literal["off", "auto"] | File,
+        Field(union_mode="left_to_right"),
+        BeforeValidator(_file_or_auto),
+    ],
+    declared.Points: Annotated[
+        tuple[Annotated[declared.Point, BeforeValidator(_point)], ...], *_as_set
+    ],
     declared.Pictures: Annotated[
         tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)
     ],

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from oldfilm import media
 from oldfilm.api.outputs import drafting
 from oldfilm.codebook import Method, far_share
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import to_rgb
 from oldfilm.imaging.threads import cores
 from oldfilm.media.envi.cube import create_cube, find_cubes, write_rows
 from oldfilm.media.envi.cube_scan import CubeScan, Framed, rendering, strips
@@ -21,7 +24,8 @@ from oldfilm.progress import bar, log
 from oldfilm.schemas.provenance import NOTICE
 from oldfilm.schemas.recipe import CubeSettings, Recipe, recipe_for
 from oldfilm.stages.unfade import Unfade
-from oldfilm.stages.unfade_cube import unfade_rows
+from oldfilm.stages.unfade_cube import bands_of, unfade_rows
+from oldfilm.stages.unfade_survey import Cubes, Surveyor, check_points
 from oldfilm.store.paths import Place, local
 
 _MOST_STRIPS = 4
@@ -38,14 +42,19 @@ def unfade(
     recipe: Recipe | None = None,
     **settings: Any,
 ) -> Path:
-    """Write `out`, which must not exist, and log a warning where the codebook fits poorly.
+    """Write `out`, which must not exist, and log a warning where the result is in doubt.
 
-    Cubes are written as ENVI to a `.hdr` or a folder. Any other format gets their rendering.
+    With no codebook here or in the recipe, the fading is judged from the scan alone. Cubes are
+    written as ENVI to a `.hdr` or a folder. Any other format gets their rendering.
     """
-    settings |= {"codebook": codebook and local(codebook), "method": method, "cubes": cubes}
-    recipe = recipe_for(Unfade, recipe, fps=fps, **settings)
+    book = codebook if codebook in (None, "auto") else local(codebook)
+    recipe = recipe_for(
+        Unfade, recipe, fps=fps, codebook=book, method=method, cubes=cubes, **settings
+    )
+    if not recipe.stages and "codebook" not in recipe.model_fields_set:
+        recipe = recipe_for(Unfade, recipe, codebook="auto")
     if not recipe.stages:
-        raise OldfilmError("Unfading needs a codebook: give one, as in --codebook pink.codebook.")
+        raise OldfilmError("The codebook is off, which unfades nothing: give a codebook, or auto.")
     if find_cubes(local(scan)):
         return _unfade_cubes(CubeScan(local(scan), recipe.cubes), local(out), recipe)
     # Deferred: cubes need no store, and its libraries take longer to load than a cube to unfade.
@@ -54,8 +63,12 @@ def unfade(
 
     with treated(scan, out, recipe) as plan:
         distances = Layer(plan.reel.store, Unfade.trace)
-        for shot in plan.shots:
-            _judge(f"{scan}, {shot}", [far_share(distances.read(n)) for n in shot.frames], recipe)
+        for receipt in plan.reel.receipts(Unfade.layer):
+            shot, what = receipt.shot, f"{scan}, {receipt.shot}"
+            if figures := receipt.figures.get(shot.start):
+                log.info("%s: %s", shot, "; ".join(receipt.notes))
+                _judge_doubt(what, figures.get("colour_doubt") or 0, recipe)
+            _judge(what, [far_share(distances.read(n)) for n in shot.frames], recipe)
     return local(out)
 
 
@@ -67,13 +80,34 @@ def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
         )
 
 
+def _judge_doubt(what: str, doubt: float, recipe: Recipe) -> None:
+    if doubt > recipe.limits.colour_doubt:
+        log.warning(
+            "warning: the fading of %s cannot be judged, and its colour may be off by dE %.0f: "
+            "look at it, then name a neutral point or give a codebook.",
+            *(what, doubt),
+        )
+
+
+def _surveyor(scan: CubeScan) -> Surveyor:
+    lamp, height = scan.settings.lamp, scan.cubes[0].shape[0]
+
+    @lru_cache(8)
+    def read(number: int) -> np.ndarray:
+        pieces = map(scan.cubes[number].__getitem__, strips(scan.cubes[number].shape))
+        return to_rgb(rendering(pieces, scan.wavelengths, lamp), scan.info.picture)
+
+    cubes = Cubes(lambda number, rows: scan.cubes[number][rows], height, scan.wavelengths, lamp)
+    return Surveyor(read, len(scan.cubes), cubes=cubes)
+
+
 def _unfade_cubes(scan: CubeScan, target: Path, recipe: Recipe) -> Path:
     info = scan.info.at_rate(recipe.fps)
     check_recipe(recipe, scan.path, info)
-    first: Any = recipe.stages[0]
-    suffix = target.suffix.lower()
-    # Loaded here, or each thread would load its own.
-    bands = np.asarray(first.unfader(scan.wavelengths.tolist()).wavelengths)
+    suffix, surveyor = target.suffix.lower(), _surveyor(scan)
+    bands = bands_of(recipe.stages, scan.wavelengths.tolist())
+    points = [*recipe.neutral_points, *recipe.black_points]
+    check_points(points, len(scan.cubes), lambda frame: recipe.at(frame)["codebook"] == "auto")
     if suffix == ".hdr" and len(scan.cubes) > 1:
         raise OldfilmError(f"{target} cannot hold {len(scan.cubes)} cubes: name a folder.")
     if suffix not in ("", ".hdr"):
@@ -84,6 +118,12 @@ def _unfade_cubes(scan: CubeScan, target: Path, recipe: Recipe) -> Path:
         """Unfade a cube into an ENVI file, or else into the rendering that is returned."""
         size = cube.shape[:2]
         stage: Any = recipe.stage(Unfade, number)
+        if stage and stage.is_auto:
+            stage = replace(stage, estimate=surveyor.estimate(range(number, number + 1), stage))
+            log.info("%s: %s", cube.cube.name, stage.estimate.note)
+            _judge_doubt(cube.cube.name, stage.estimate.doubt, recipe)
+        elif stage:  # Loaded here, or each thread would load its own.
+            stage.unfader(scan.wavelengths.tolist())
         picture, trace = np.empty((*size, 3), np.uint16), np.empty(size, np.uint8)
 
         def piece(rows: slice) -> None:

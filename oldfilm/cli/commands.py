@@ -140,7 +140,7 @@ def codebook(arguments: Namespace) -> None:
 
 
 def unfade(arguments: Namespace) -> None:
-    """Bring back faded colour with a codebook. It warns of a poor fit, and still writes."""
+    """Bring back faded colour, with or without a codebook. In doubt, it warns and writes."""
     print(oldfilm.unfade(arguments.scan, arguments.out, recipe=_direct_recipe(arguments)))
 
 

@@ -17,7 +17,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from oldfilm.cli import commands
 from oldfilm.stages import SETTINGS, Colourise, Restore, Stabilise, Stage, Unfade
-from oldfilm.stages.settings import File, FileOrOff, Model, Pictures, Setting
+from oldfilm.stages.settings import File, FileOrAuto, FileOrOff, Model, Pictures, Points, Setting
 from oldfilm.training.plan import Plan
 
 _SCAN = "a video file, a folder of DPX, Cineon, TIFF, EXR or PNG frames, or one of those frames"
@@ -26,6 +26,8 @@ _OUT = "a new file (.mkv is lossless), or without an extension a new folder of f
 _FLAGS: dict[Any, dict[str, Any]] = {
     File: {"metavar": "FILE"},
     FileOrOff: {"metavar": "FILE"},
+    FileOrAuto: {"metavar": "FILE"},
+    Points: {"action": "append", "metavar": "FRAME,X,Y"},
     Pictures: {"action": "extend", "nargs": "+", "metavar": "IMAGE"},
     Model: {"metavar": "MODEL"},
     float: {"metavar": "N"},
@@ -90,6 +92,8 @@ def _add_stage(command: ArgumentParser, kind: type[Stage]) -> None:
     switch, *others = kind.settings()
     if get_origin(switch.type) is Literal:
         _add_setting(command, switch, choices=[c for c in get_args(switch.type) if c != "off"])
+    elif switch.type == FileOrAuto:
+        _add_setting(command, switch._replace(default="auto"))
     elif switch.type is not bool:
         _add_setting(command, switch)
         command.set_defaults(needs=(command, switch))
@@ -294,7 +298,7 @@ def make_parser() -> ArgumentParser:
 
     _add_codebook_build(add(commands.codebook, "build pink.codebook --pair good.tif faded.tif"))
 
-    command = add(commands.unfade, "faded.mkv unfaded.mkv --codebook pink.codebook")
+    command = add(commands.unfade, "faded.mkv unfaded.mkv")
     _add_in_out(command, "an image, a reel, an ENVI cube, or a folder of cubes")
     _add_stage(command, Unfade)
     _add_cube_rendering(command)

@@ -6,7 +6,7 @@ _BIN, _FEWEST_BINS = 16.0, 8
 _GAMMA = 2.2
 _BLACK = 0.004
 """Light added before the logarithm, so that noise in the shadows is not taken for dye."""
-LOG_LEVELS = 95 / 1023, 685 / 1023
+_LOG_LEVELS = 95 / 1023, 685 / 1023
 """Cineon's black and white, as code values in 0-1."""
 _LOG_DECADES = 1023 / 300
 _UNFADED, _FADED = 0.02, 0.04
@@ -31,6 +31,12 @@ def lightness(density: np.ndarray) -> np.ndarray:
 def share_restored(strength: np.ndarray) -> np.ndarray:
     """How much to put back of a loss of this RMS density. A slight one may be no fading at all."""
     return ((strength - _UNFADED) / (_FADED - _UNFADED)).clip(0, 1)
+
+
+def log_levels(codes: np.ndarray) -> np.ndarray:
+    """A log scan's black and white. Scanners do not all keep a print between Cineon's."""
+    darkest, lightest = np.quantile(codes, [0.001, 0.999])
+    return np.array([min(darkest, _LOG_LEVELS[0]), max(lightest, _LOG_LEVELS[1])], np.float32)
 
 
 def log_rgb(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:

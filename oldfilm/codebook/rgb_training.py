@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 
 from oldfilm.codebook import cast, states
 from oldfilm.codebook.averaging import averaged, filled
-from oldfilm.codebook.density import LOG_LEVELS, density_rgb, lightness, log_rgb, rgb_density
+from oldfilm.codebook.density import density_rgb, lightness, log_levels, log_rgb, rgb_density
 from oldfilm.codebook.pair import Pair
 from oldfilm.codebook.rgb_fit import LEVELS, colour_cells, terms
 
@@ -32,10 +32,8 @@ def fit_rgb(pairs: Sequence[Pair], encoding: str, seed: int) -> dict[str, np.nda
     """The weights of an `RgbFit`."""
     if encoding != "log":
         return _fit(pairs, seed)
-    # Scanners do not all keep a print between Cineon's black and white.
     codes = density_rgb(np.concatenate([x[p.usable] for p in pairs for x in (p.good, p.faded)]))
-    darkest, lightest = np.quantile(codes, [0.001, 0.999])
-    levels = np.array([min(darkest, LOG_LEVELS[0]), max(lightest, LOG_LEVELS[1])], np.float32)
+    levels = log_levels(codes)
 
     def shown(density: np.ndarray) -> np.ndarray:
         return rgb_density(log_rgb(density_rgb(density), levels))

@@ -5,6 +5,7 @@ from itertools import chain, groupby, pairwise, starmap
 
 import numpy as np
 
+from oldfilm.codebook.correction import Correction
 from oldfilm.codebook.density import rgb_density
 from oldfilm.codebook.distance import to_trace
 from oldfilm.codebook.rgb_fit import colourless
@@ -39,6 +40,17 @@ def unfade_shot(
             change, distance = unfader.change(undimmed[number], survey)
             change *= gains[number]
             yield change, to_trace(distance)
+
+
+def correct_shot(
+    correction: Correction, frames: Sequence[np.ndarray], wanted: slice
+) -> Iterator[np.ndarray]:
+    """Each wanted frame's change in RGB under one correction."""
+    means, _, grey = _skim(frames)
+    gains = _gains(means)
+    for number in range(len(frames))[wanted]:
+        frame, gain = frames[number], gains[number]
+        yield np.zeros_like(frame) if grey[number] else gain * correction.change(frame / gain)
 
 
 def _skim(frames: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -94,6 +94,11 @@ def render(cube: np.ndarray, wavelengths: np.ndarray, lamp: Lamp = "d65") -> np.
     return np.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light)
 
 
+def to_light(wavelengths: np.ndarray, lamp: Lamp) -> np.ndarray:
+    """The matrix `(band, 3)` from reflectance to linear sRGB."""
+    return _to_xyz(tuple(wavelengths.tolist()), lamp) @ _XYZ_TO_SRGB.T.astype(np.float32)
+
+
 @lru_cache(8)
 def _to_xyz(wavelengths: tuple[float, ...], lamp: Lamp) -> np.ndarray:
     """The matrix `(band, 3)`, which every strip of a cube needs."""

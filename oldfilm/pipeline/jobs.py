@@ -208,7 +208,10 @@ class RenderJob(Job):
             frame = rendering(
                 pieces, wavelengths_of(store, CUBE_BANDS[UNFADED_CUBE]), manifest.recipe.cubes.lamp
             )
-            yield _Made(frame, Layer(store, TILE_DISTANCE).read(number))
+            found = (
+                self.stage.findings(Change.none(frame)) if isinstance(self.stage, Unfade) else None
+            )
+            yield _Made(frame, Layer(store, TILE_DISTANCE).read(number), found)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oldfilm.pipeline.fading import surveyed
 from oldfilm.pipeline.jobs import Job, RenderJob, TileJob
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.reel.tiles import (
@@ -31,8 +32,9 @@ def jobs(plan: ReelPlan, step: Step) -> list[Job]:
     inputs = [reel.hashes(step.source), *earlier.values()]
     overscan = [] if plan.rectangle.fills(info.picture) else [plan.rectangle]
     identity: Any = cache(lambda stage: stage and stage.identity())
+    informed = surveyed(plan)
     for number, shot in enumerate(plan.shots):
-        stage = plan.stage(step, shot)
+        stage = informed(plan.stage(step, shot), shot)
         for piece in step.pieces(shot):
             seen = range(max(piece.start - reach, shot.start), min(piece.stop + reach, shot.stop))
             hashes = [layer.get(frame) for layer in inputs for frame in seen]
@@ -79,10 +81,10 @@ def open_tile_jobs(plan: ReelPlan) -> list[TileJob]:
     reel, info, pending = plan.reel, plan.info, []
     if not info.cubes or not plan.steps:
         return []
-    wanted = unfaded_bands(plan.recipe)
+    wanted, informed = unfaded_bands(plan.recipe, info), surveyed(plan)
     bands = info.cubes.wavelengths, tuple(wanted.tolist())
     for frame, shot in enumerate(plan.shots):
-        stage: Any = plan.stage(plan.steps[0], shot)
+        stage: Any = informed(plan.stage(plan.steps[0], shot), shot)
         inputs = cube_hashes(reel, SCAN_CUBE, info, frame)
         fingerprint = digest(inputs, stage and stage.identity(), wanted.tolist())
         for tile in tiles(info, frame):

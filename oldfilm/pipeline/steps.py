@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
+from oldfilm.pipeline.fading import needs_survey, survey_fading
 from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.jobs import Work
 from oldfilm.pipeline.pending import open_jobs, open_tile_jobs
@@ -36,6 +37,8 @@ def treat(reel: Reel, executor: Executor, check: Callable[..., object]) -> ReelP
     plan = call("find shots", mark_cuts, reel)
     if plan.picture_is_unclear:
         call("check picture", check, plan, None)
+    if needs_survey(plan.recipe):
+        call("survey fading", survey_fading, plan)
     executor.process(open_tile_jobs(plan))
     for step in plan.steps:
         executor.process(open_jobs(plan, step))

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
-from oldfilm.errors import OldfilmError
 from oldfilm.schemas.manifest import Tile, TileReceipt, digest
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
-from oldfilm.stages.unfade import Unfade
 from oldfilm.stages.unfade_cube import bands_of
 from oldfilm.store.cube_layer import CHUNK_ROWS
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
@@ -57,11 +54,6 @@ def cube_hashes(reel: Reel, layer: str, info: ScanInfo, frame: int) -> list[str 
     return [digest(receipt.hashes) if receipt else None for receipt in receipts]
 
 
-def unfaded_bands(recipe: Recipe) -> np.ndarray:
-    """The wavelengths of the unfaded cubes, which all of a reel's codebooks must share."""
-    books = list(dict.fromkeys(Path(s.codebook) for s in recipe.stages if isinstance(s, Unfade)))
-    first = bands_of(books[0])
-    for book in books[1:]:
-        if not np.array_equal(bands_of(book), first):
-            raise OldfilmError(f"{book} has other wavelengths than {books[0]}: rebuild it.")
-    return first
+def unfaded_bands(recipe: Recipe, info: ScanInfo) -> np.ndarray:
+    assert info.cubes
+    return bands_of(recipe.stages, info.cubes.wavelengths)

@@ -1,17 +1,30 @@
 """How a stage declares a setting, from which the recipe key, the flag and the form field follow."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NewType, TypeVar
 
 T = TypeVar("T")
 
-# A setting of one of these three types names files, which are hashed, sent to workers and packaged.
+# A setting of one of these four types names files, which are hashed, sent to workers and packaged.
 File = Path | None
 FileOrOff = Path | Literal["off"]
+FileOrAuto = Path | Literal["off", "auto"]
 Pictures = tuple[Path, ...]
 Model = NewType("Model", str)
 """A pretrained model, by its Hugging Face name or its folder. It is sent to workers."""
+
+
+@dataclass(frozen=True, order=True)
+class Point:
+    """A place in a frame, in the scan's pixels. All are counted from 0."""
+
+    frame: int
+    x: int
+    y: int
+
+
+Points = tuple[Point, ...]
 
 
 class Setting(NamedTuple):
@@ -27,7 +40,7 @@ class Setting(NamedTuple):
 
     @property
     def names_files(self) -> bool:
-        return self.type in (File, FileOrOff, Pictures)
+        return self.type in (File, FileOrOff, FileOrAuto, Pictures)
 
     @property
     def off_flags(self) -> tuple[str, ...]:

@@ -1,9 +1,8 @@
 """Unfading of one shot of RGB frames."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,12 +11,14 @@ import numpy as np
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.stages.checks import Check
+from oldfilm.stages.estimate import Estimate
 from oldfilm.stages.files import sha256
 from oldfilm.stages.protocol import WHOLE, Change, Stage
-from oldfilm.stages.settings import FileOrOff, setting
+from oldfilm.stages.settings import FileOrAuto, Points, setting
 
 if TYPE_CHECKING:
     from oldfilm.codebook import Method, Unfader
+    from oldfilm.codebook.correction import Correction
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,63 @@ class Unfade(Stage):
             scope="shot",
             is_share=True,
         ),
+        Check(
+            "colour_doubt",
+            "its fading cannot be judged with no reference",
+            32,
+            "The dE that is expected of a shot that is unfaded with no reference.",
+            "name a neutral point in them, or give them a codebook, or “codebook: off”",
+            scope="shot",
+        ),
     )
     undo = "Leave the colour of {}"
+    notice = "The unfaded colour is an estimate of what the film once showed."
     idle_warning = (
-        "If it has faded, check that the codebook is of this film, and that its pairs were given "
-        "as GOOD FADED."
+        "If it has faded, name a neutral point, or check that the codebook is of this film, and "
+        "that its pairs were given as GOOD FADED."
     )
 
-    codebook: FileOrOff = setting("off", "The codebook to unfade with, or off.", by_range=True)
+    codebook: FileOrAuto = setting(
+        "off", "The codebook to unfade with, auto to use no reference, or off.", by_range=True
+    )
     method: Literal["fit", "nearest", "cluster"] = setting(
         "fit", "fit is the most accurate; the others are the paper's."
     )
+    unfade_strength: float = setting(
+        1.0, "The share of the correction to make, up to 1.5.", by_range=True, least=0, most=1.5
+    )
+    neutral_points: Points = setting(
+        (), "Places that should be grey or white, each of which steers its shot.", flag="--neutral"
+    )
+    black_points: Points = setting(
+        (), "Places that should be black, each of which steers its shot.", flag="--black"
+    )
+    estimate: Estimate | None = field(default=None, kw_only=True)
+    """What the survey of the reel found for one shot, where there is no codebook."""
+
+    @property
+    def is_auto(self) -> bool:
+        return self.codebook == "auto"
+
+    def correction(self) -> "Correction | None":
+        """That of the `estimate`. None where the shot is to stay as it is."""
+        assert self.estimate
+        return self.estimate.correction(self.unfade_strength)
 
     def identity(self) -> dict[str, str | int]:
         from oldfilm.codebook import cast
 
-        return super().identity() | {"weights_sha256": sha256(cast.WEIGHTS, "file of weights")}
+        found: dict[str, str | int] = {
+            "version": self.version,
+            "unfade_strength": str(self.unfade_strength),
+        }
+        if self.is_auto:
+            return found | {"codebook": "auto"} | (self.estimate.identity if self.estimate else {})
+        return found | {
+            "codebook_sha256": sha256(Path(self.codebook), "codebook"),
+            "method": self.method,
+            "weights_sha256": sha256(cast.WEIGHTS, "file of weights"),
+        }
 
     def unfader(self, wavelengths: Sequence[float] = ()) -> "Unfader":
         """The unfader for RGB, or for cubes on these wavelengths. A process loads it once."""
@@ -62,6 +104,14 @@ class Unfade(Stage):
     def preflight(self, scan: Path, picture: Picture, wavelengths: Sequence[float]) -> None:
         from oldfilm.codebook import Codebook, Unfader
 
+        for point in (*self.neutral_points, *self.black_points):
+            if point.x >= picture.width or point.y >= picture.height:
+                raise OldfilmError(
+                    f"The point at x {point.x}, y {point.y} is outside the {picture.width}x"
+                    f"{picture.height} frames of {scan}: count from 0 at the top left."
+                )
+        if self.is_auto:
+            return
         book = Codebook.load(Path(self.codebook))
         try:
             Unfader(book, self.method, np.array(wavelengths) if wavelengths else None)
@@ -80,17 +130,35 @@ class Unfade(Stage):
     def measure(trace: np.ndarray) -> dict[str, float]:
         from oldfilm.codebook import far_share
 
-        return {"misfit": far_share(trace)}
+        return {"misfit": far_share(trace), "colour_doubt": 0}
 
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
+        if self.is_auto:
+            return "surveyed for fading with no reference"
         return f"unfaded with {Path(self.codebook).name}"
+
+    def findings(self, change: Change) -> Change:
+        """A change, with what the survey found as its figures and notes."""
+        if self.estimate is None:
+            return change
+        return change._replace(
+            figures={"colour_doubt": self.estimate.doubt}, notes=(self.estimate.note,)
+        )
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
     ) -> Iterator[Change]:
-        from oldfilm.codebook.shot import unfade_shot
+        from oldfilm.codebook.shot import correct_shot, unfade_shot
 
-        return starmap(Change, unfade_shot(self.unfader(), frames, wanted))
+        if not self.is_auto:
+            for rgb, trace in unfade_shot(self.unfader(), frames, wanted):
+                yield Change(rgb * np.float32(self.unfade_strength), trace)
+        elif correction := self.correction():
+            for rgb in correct_shot(correction, frames, wanted):
+                yield self.findings(Change(rgb, np.zeros(rgb.shape[:2], np.uint8)))
+        else:
+            nothing = self.findings(Change.none(frames[0]))
+            yield from (nothing for _ in range(len(frames))[wanted])
 
 
 @lru_cache(8)

@@ -4,8 +4,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
+from oldfilm.schemas.manifest import Shot
 from oldfilm.schemas.provenance import Provenance
-from oldfilm.stages import STAGES
+from oldfilm.stages import STAGES, Colourise
+
+
+def lut_name(shot: Shot) -> str:
+    return f"luts/{shot.start:06}-{shot.stop - 1:06}.cube"
 
 
 def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[str]:
@@ -25,7 +30,7 @@ def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[s
     for folder in sorted({*deliverables, *["exr"] * record.info.picture.floating} - {"prores"}):
         if (count := counts[f"data/{folder}"]) != record.frames:
             yield f"data/{folder} has {count} of the {record.frames} frames"
-    if record.interpretation and not counts["data/keys"]:
+    if any(event.layer == Colourise.layer for event in record.events) and not counts["data/keys"]:
         yield "data/keys is missing"
 
 
@@ -36,6 +41,7 @@ def _files(record: Provenance, prores: bool) -> Iterator[str]:
     if "approval" in record.model_fields_set:  # The first release wrote neither.
         yield "premis.xml"
     yield from (f"measurements/{layer}.csv" for layer in layers)
+    yield from (lut_name(e.shot) for e in record.events if e.treatment.get("codebook") == "auto")
     if record.info.fps:
         endings = ["mp4", *["mov"] * prores, *(f"{trace}.mkv" for trace in traces)]
         endings += [] if record.info.picture.floating else ["mkv", "framemd5"]

@@ -19,7 +19,7 @@ def test_it_holds_the_whole_package_and_nothing_else(wheel, clone):
     found = {name: data for name, data in contents(wheel).items() if ".dist-info/" not in name}
     assert found.keys() == expected.keys()
     assert [name for name in found if found[name] != expected[name]] == []
-    assert sum(name.endswith(".safetensors") for name in found) == 5
+    assert sum(name.endswith(".safetensors") for name in found) == 6
 
 
 def test_it_has_its_licence_and_credits_and_a_lower_bound_on_each_dependency(wheel):

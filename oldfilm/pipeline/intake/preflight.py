@@ -66,7 +66,7 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
     for stage in stages:
         stage.preflight(scan, info.picture, info.cubes.wavelengths if info.cubes else ())
     if info.cubes and stages:
-        unfaded_bands(recipe)
+        unfaded_bands(recipe, info)
 
 
 def _check_timecode(recipe: Recipe, scan: Path, info: ScanInfo) -> None:

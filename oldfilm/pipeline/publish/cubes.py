@@ -27,7 +27,7 @@ def write_cubes(plan: ReelPlan, folder: Path) -> None:
     reel, layer, final = plan.reel, _delivered(plan), plan.layers[-1]
     cubes, picture, hashes = plan.info.cubes, plan.info.picture, reel.hashes(final)
     assert cubes
-    bands = unfaded_bands(plan.recipe) if layer == UNFADED_CUBE else np.array(cubes.wavelengths)
+    bands = unfaded_bands(plan.recipe, plan.info) if plan.steps else np.array(cubes.wavelengths)
     for frame, name in enumerate(cubes.names):
         header, image = folder / f"{name}.hdr", folder / f"{name}.png"
         create_cube(header, (*picture.shape[:2], len(bands)), bands, NOTICE)

@@ -13,6 +13,7 @@ from oldfilm.media.discovery.listing import SOUND, suffix_of
 from oldfilm.media.frames.frame_files import Format
 from oldfilm.pipeline.intake.source import open_in, scan_tree, stamp
 from oldfilm.pipeline.publish.cubes import write_cubes
+from oldfilm.pipeline.publish.luts import write_luts
 from oldfilm.progress import bar
 from oldfilm.reel.packaged import packaged_names
 from oldfilm.reel.plan import ReelPlan
@@ -39,6 +40,7 @@ def write_payload(plan: ReelPlan, folder: Path) -> None:
     embedded.unlink(missing_ok=True)
     _write_sequences(plan, folder, info)
     _copy_files(plan, folder)
+    write_luts(plan, folder)
     if info.cubes:
         write_cubes(plan, folder / "cubes")
     for layer in plan.layers:
