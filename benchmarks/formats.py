@@ -14,9 +14,10 @@ from benchmarks import film, table
 from benchmarks.interfaces import emptied
 from benchmarks.timing import call, ffmpeg
 from oldfilm import media
-from oldfilm.pipeline.ingest import ingest
+from oldfilm.compute.threads import Threads
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.steps import ingest
 from oldfilm.schemas.recipe import Recipe
 
 _FORMATS = {
@@ -54,7 +55,7 @@ def _libraries_alone(files: list[Path]) -> float:
 def _against_libraries(scan: Path, folder: Path) -> float:
     with registered(RunRequest(scan, folder / "a", folder / "w", recipe=Recipe(fps=24))) as reel:
         start = time.process_time()
-        ingest(reel)
+        ingest(reel, Threads())
         return (time.process_time() - start) / _libraries_alone(media.open_scan(scan).files)
 
 

@@ -14,6 +14,7 @@ import psutil
 
 import oldfilm
 from oldfilm import Recipe, media
+from oldfilm.compute.threads import Threads
 from oldfilm.imaging.picture import Picture
 from oldfilm.pipeline.intake.inbox import Inbox
 from oldfilm.pipeline.intake.register import registered
@@ -48,9 +49,9 @@ def shots(folder: Path, count: int) -> None:
     from prefect import flow
 
     from oldfilm.flows.fan_out import Workers
-    from oldfilm.pipeline.ingest import ingest
     from oldfilm.pipeline.intake.request import RunRequest
     from oldfilm.pipeline.pending import open_jobs
+    from oldfilm.pipeline.steps import ingest
     from oldfilm.reel.plan import ReelPlan
 
     repaired = [{"start": 0, "stop": 1, "mode": "repair"}]
@@ -62,7 +63,7 @@ def shots(folder: Path, count: int) -> None:
         with registered(
             RunRequest(scan, folder / "archive", folder / "work", recipe=recipe)
         ) as reel:
-            ingest(reel)
+            ingest(reel, Threads())
             what = f"{count} shots, from planning to the workers' end"
             with measured(what, count), Workers() as workers:
                 plan = ReelPlan.of(reel)

@@ -17,10 +17,12 @@ from oldfilm.compute import cluster
 from oldfilm.compute.assets import remote_jobs
 from oldfilm.compute.devices import worker_slots
 from oldfilm.compute.gpus import usable_gpus
+from oldfilm.compute.threads import Threads
 from oldfilm.compute.worker import GPU, run_local, run_remote, tell_jobs_left
 from oldfilm.errors import OldfilmError, ReelWaiting, sentence
 from oldfilm.pipeline.jobs import Work
-from oldfilm.progress import bar
+from oldfilm.pipeline.passes import Pass
+from oldfilm.progress import bar, log
 from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.night import is_past
 from oldfilm.tasks.artifacts import Progress, announce
@@ -60,65 +62,70 @@ class Workers(ExitStack):
         elif self._gpu == "require" and not usable_gpus():
             raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
 
+    def _ready_client(self) -> Client:
+        self.check()
+        return self._client
+
     def call(self, title: str, step: Callable[[], T]) -> T:
         return result_of(reel_step(title, step, return_state=True))
 
     def process(self, jobs: Sequence[Work]) -> None:
-        """Run every job, and record each failure for validation to report."""
+        """Run every job. A stage's failures are left for validation, and any other is raised."""
         if not jobs:
             return
-        self._check_deadline(jobs)
+        # A deadline stops only stages, so that a reel whose shots are all done is archived.
+        deadline = None if isinstance(jobs[0], Pass) else self._deadline
+        _check_deadline(deadline, jobs)
+        if self._scheduler and not cluster.can_read_scan(self._ready_client(), jobs[0]):
+            log.info(
+                "%s: the workers cannot read its scan, so this machine does", jobs[0].reel.name
+            )
+            return self.call(f"{jobs[0].reel.name}: read scan", partial(Threads().process, jobs))
         capacity, computes = (
             self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
         )
         waiting, total = list(zip(jobs, computes, strict=True))[::-1], sum(job.size for job in jobs)
         ended: SimpleQueue[tuple[Work, PrefectFuture]] = SimpleQueue()
-        shown, ticks = Progress(jobs[0].reel.name, jobs[0].layer, total), list[None]()
-        running = failures = 0
-        with bar(jobs[0].layer, total, unit=jobs[0].unit) as progress:
+        shown, ticks = Progress(jobs[0].reel.name, jobs[0].label, total), list[None]()
+        running, failures, fatal = 0, 0, list[Exception]()
+        with bar(jobs[0].label, total, unit=jobs[0].unit) as progress:
             self._client.subscribe_topic(self._topic, lambda _: ticks.append(progress.update()))
             while True:
                 # A job that queued on a worker would be blamed for that worker's death.
-                while waiting and running < capacity() and not self._halted(failures):
+                while (
+                    waiting and running < capacity() and not (fatal or _halted(deadline, failures))
+                ):
                     job, compute = waiting.pop()
-                    future, running = process.submit(job.title, compute), running + 1
+                    task = reel_step if isinstance(job, Pass) else process
+                    future, running = task.submit(job.title, compute), running + 1
                     future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
                 if not running:
                     break
                 try:
-                    succeeded = _settle(*ended.get(timeout=1))
+                    succeeded = _settle(*ended.get(timeout=1), fatal)
                     running, failures = running - 1, 0 if succeeded else failures + 1
-                    if running and not waiting and not self._scheduler:
+                    if running and not waiting and not self._scheduler and jobs[0].uses_torch:
                         self._client.run(tell_jobs_left, running, on_error="ignore")
                 except Empty:
                     pass
                 shown.show(len(ticks))
             self._client.unsubscribe_topic(self._topic)
         shown.show(len(ticks) if waiting or failures else total, last=True)
-        self._check_deadline([job for job, _ in waiting])
-
-    def _halted(self, failures: int) -> bool:
-        return is_past(self._deadline) or failures >= _MOST_FAILURES_IN_A_ROW
-
-    def _check_deadline(self, left: Sequence[Work]) -> None:
-        if left and is_past(self._deadline):
-            reel = left[0].reel
-            reason = (
-                f"{reel.name} reached the deadline with {sum(job.size for job in left)} "
-                f"{left[0].unit} to go in its {left[0].layer} layer: the next run goes on."
-            )
-            raise ReelWaiting(reason)
+        if fatal:
+            raise fatal[0]
+        _check_deadline(deadline, [job for job, _ in waiting])
 
     def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
         slots = worker_slots(jobs, gpus=self._gpu != "off")
-        self._client.cluster.scale(len(slots))
+        # Idle workers stay, unless a stage needs their memory or must keep to its GPUs.
+        if len(slots) > len(self._client.cluster.workers) or not isinstance(jobs[0], Pass):
+            self._client.cluster.scale(len(slots))
         self._client.wait_for_workers(len(slots), timeout=300)
         calls = [partial(self._compute, run_local, (job, slots[0]), {}) for job in jobs]
         return lambda: min(len(self._client.nthreads() or [0]), len(slots)), list(calls)
 
     def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
         """Prepare jobs for a cluster. Those that can use a GPU go to workers that declare one."""
-        self.check()
         cluster.check_reach(self._client, jobs[0].reel)
         declared = self._gpu != "off" and bool(cluster.capacity_by_kind(self._client)[True])
         on_gpus = declared and any(job.uses_torch for job in jobs)
@@ -147,12 +154,27 @@ class Workers(ExitStack):
             raise
 
 
-def _settle(job: Work, future: PrefectFuture) -> bool:
+def _halted(deadline: datetime | None, failures: int) -> bool:
+    return is_past(deadline) or failures >= _MOST_FAILURES_IN_A_ROW
+
+
+def _check_deadline(deadline: datetime | None, left: Sequence[Work]) -> None:
+    if left and is_past(deadline):
+        raise ReelWaiting(
+            f"{left[0].reel.name} reached the deadline with {sum(job.size for job in left)} "
+            f"{left[0].unit} to go in its {left[0].label} layer: the next run goes on."
+        )
+
+
+def _settle(job: Work, future: PrefectFuture, fatal: list[Exception]) -> bool:
+    """Whether a job succeeded. A failure that must end the run is added to `fatal`."""
     try:
         future.result()
     except Exception as error:
-        reason = sentence(error).rstrip(".")
-        announce("shot", job.title, "failed", reason)
-        job.fail(reason)
+        try:
+            job.fail(error)
+            announce("shot", job.title, "failed", sentence(error).rstrip("."))
+        except Exception as raised:
+            fatal.append(raised)
         return False
     return True

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -43,6 +44,13 @@ class Shot(Record):
     @property
     def key(self) -> str:
         return f"{self.start}-{self.stop}"
+
+    def split(self, longest: int) -> list["Shot"]:
+        """The same frames in the fewest equal runs that are no longer."""
+        length = len(self.frames)
+        count = -(-length // longest)
+        edges = (self.start + length * number // count for number in range(count + 1))
+        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
 
     def __str__(self) -> str:
         last = self.stop - 1
@@ -263,6 +271,25 @@ class TileReceipt(Record):
     fingerprint: str
     hashes: tuple[str, ...]
     """SHA-256 of each of the tile's strips."""
+
+
+class Measured(Record):
+    """What was found on reading some frames of a layer back, in a row for each."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    fingerprint: str
+    rows: list[dict[str, float | None]]
+
+
+class Encoded(Record):
+    """Proof that a piece of a video file was decoded, and found to hold the validated frames."""
+
+    fingerprint: str
+    """Of those frames, their place in the reel, and the encoder."""
+    sha256: str
+    """Of its packets."""
+    framemd5: tuple[str, ...] = ()
 
 
 class Failure(Record):

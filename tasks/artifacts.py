@@ -78,7 +78,7 @@ class Progress:
     def __init__(self, reel: str, layer: str, total: int) -> None:
         self._total, self._shown, self._artifact = total, time.monotonic(), None
         with _optional():
-            key, about = _key(reel, layer.replace("_", "-")), _text(f"{reel}: {layer}")
+            key, about = _key(reel, re.sub("[_ ]", "-", layer)), _text(f"{reel}: {layer}")
             self._artifact = artifacts.create_progress_artifact(0, key, about)
 
     def show(self, done: int, *, last: bool = False) -> None:

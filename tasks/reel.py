@@ -1,4 +1,4 @@
-"""The task for a step that takes a whole reel, which runs in the flow's own process."""
+"""The task for a step whose failure ends the run: one of the whole reel, or a piece of a pass."""
 
 from collections.abc import Callable
 from typing import Any

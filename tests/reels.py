@@ -15,6 +15,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media.envi.cube import create_cube, write_rows
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
+from oldfilm.pipeline.jobs import Job
 from oldfilm.pipeline.run import run_reel
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.recipe import Recipe
@@ -98,7 +99,7 @@ class Watched(Threads):
         return step()
 
     def process(self, jobs):
-        self.treated += sorted(job.number for job in jobs if job.unit == "frames")
+        self.treated += sorted(job.number for job in jobs if isinstance(job, Job))
         super().process(jobs)
 
 

@@ -8,10 +8,9 @@ from oldfilm import media
 from oldfilm.api.outputs import drafting
 from oldfilm.compute.threads import Threads
 from oldfilm.errors import OldfilmError, ReelHeld
-from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture, open_for
 from oldfilm.pipeline.intake.source import stamp
-from oldfilm.pipeline.steps import treat
+from oldfilm.pipeline.steps import ingest, treat
 from oldfilm.progress import bar
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.schemas.manifest import Manifest, Source
@@ -40,7 +39,7 @@ def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
         temporary_reel(draft.parent / ".work" / opened.name, manifest) as reel,
     ):
         reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
-        ingest(reel, alone=is_picture(target))
+        ingest(reel, Threads(), alone=is_picture(target))
         plan = treat_here(reel)
         frames = map(Layer(reel.store, plan.layers[-1]).read, range(plan.length))
         sound = paths.local(reel.sound) if reel.sound.exists() else None

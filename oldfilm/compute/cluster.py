@@ -14,6 +14,8 @@ from distributed import Client, Event, KilledWorker, LocalCluster, Security
 
 from oldfilm.compute.worker import GPU, can_write
 from oldfilm.errors import GpuFault, OldfilmError, WorkerKilled
+from oldfilm.pipeline.jobs import Work
+from oldfilm.pipeline.passes import Pass
 from oldfilm.store.reel import Reel
 
 PATIENCE_SECONDS = 20
@@ -137,6 +139,14 @@ def _replace(client: Client, address: str) -> None:
         client.restart_workers([address], timeout=120, raise_for_error=False)
     else:
         client.retire_workers([address])
+
+
+def can_read_scan(client: Client, job: Work) -> bool:
+    """Whether every worker sees the scan's files, if a job reads any. A disk may be the flow's."""
+    if not isinstance(job, Pass) or not job.scan_files:
+        return True
+    answers = client.run(job.scan_files[0].is_within_reach, on_error="return")
+    return all(answer is True for answer in answers.values())
 
 
 def check_reach(client: Client, reel: Reel) -> None:

@@ -35,7 +35,7 @@ class Threads:
                 free.put(slot)
 
         pool = ThreadPoolExecutor(free.qsize())
-        with bar(jobs[0].layer, sum(job.size for job in jobs), unit=jobs[0].unit) as progress:
+        with bar(jobs[0].label, sum(job.size for job in jobs), unit=jobs[0].unit) as progress:
             try:
                 list(pool.map(run, jobs))
             finally:

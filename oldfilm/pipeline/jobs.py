@@ -7,12 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from oldfilm.errors import sentence
 from oldfilm.imaging.colour import add_change, move, widened
 from oldfilm.imaging.lazy import LazyFrames, spare_threads
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
+from oldfilm.pipeline.passes import Pass
 from oldfilm.progress import log
 from oldfilm.reel.area import Area
 from oldfilm.reel.plan import Step
@@ -29,7 +31,7 @@ from oldfilm.stages.protocol import Change, Stage
 from oldfilm.stages.unfade import Unfade
 from oldfilm.stages.unfade_cube import unfade_rows
 from oldfilm.store.cube_layer import wavelengths_of
-from oldfilm.store.layer import Layer
+from oldfilm.store.layer import FrameLost, Layer
 from oldfilm.store.reel import Reel
 
 _NEIGHBOURING_FRAMES = 6
@@ -82,6 +84,8 @@ class Job:
     def layer(self) -> str:
         return self.step.layer
 
+    label = layer
+
     @property
     def title(self) -> str:
         return f"{self.reel.name}: {self.layer} shot {self.number} ({self.shot})"
@@ -108,9 +112,8 @@ class Job:
         receipt = self.reel.get(Receipt, self.layer, self.shot)
         return receipt is not None and receipt.fingerprint == self.fingerprint
 
-    def fail(self, reason: str) -> None:
-        log.warning("%s failed: %s", self.title, reason)
-        self.reel.put(Failure(reason=reason), self.layer, self.shot)
+    def fail(self, error: Exception) -> None:
+        self.reel.put(_failure(self.title, error), self.layer, self.shot)
 
     def run(self, device: str, tick: Callable[[], object]) -> None:
         """Write the frames and their traces, then the receipt. `tick` is called for each frame."""
@@ -218,7 +221,7 @@ class RenderJob(Job):
 class TileJob:
     """One tile of one cube. A worker loads the codebook that it names once."""
 
-    layer: ClassVar[str] = UNFADED_CUBE
+    label: ClassVar[str] = UNFADED_CUBE
     uses_torch: ClassVar[bool] = False
     size: ClassVar[int] = 1
     unit: ClassVar[str] = "tiles"
@@ -261,10 +264,17 @@ class TileJob:
         reel.put(receipt, UNFADED_CUBE, self.tile)
         tick()
 
-    def fail(self, reason: str) -> None:
-        log.warning("%s failed: %s", self.title, reason)
+    def fail(self, error: Exception) -> None:
         shot = Shot(start=self.tile.frame, stop=self.tile.frame + 1)
-        self.reel.put(Failure(reason=reason), Unfade.layer, shot)
+        self.reel.put(_failure(self.title, error), Unfade.layer, shot)
 
 
-Work = Job | TileJob
+def _failure(title: str, error: Exception) -> Failure:
+    """The record of a job's own failure. An input that was lost is the run's to make again."""
+    if isinstance(error, FrameLost):
+        raise error
+    log.warning("%s failed: %s", title, reason := sentence(error).rstrip("."))
+    return Failure(reason=reason)
+
+
+Work = Job | TileJob | Pass

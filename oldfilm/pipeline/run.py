@@ -3,28 +3,35 @@
 from functools import partial
 
 from oldfilm.errors import ReelWaiting, ScanError, StoreDamaged, sentence
+from oldfilm.pipeline.passes import undone
 from oldfilm.pipeline.pending import reopen
-from oldfilm.pipeline.publish.archive import archive
+from oldfilm.pipeline.publish.archive import archive, same_package
+from oldfilm.pipeline.publish.pieces import encode_jobs
+from oldfilm.pipeline.qc.pieces import forget_measurements, measure_jobs
 from oldfilm.pipeline.qc.validate import validate
 from oldfilm.pipeline.steps import Executor, treat
 from oldfilm.progress import log
+from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.reel.state import already_archived, record_state, state_of
 from oldfilm.schemas.location import Location
+from oldfilm.schemas.manifest import SCAN
 from oldfilm.stages import STAGES
+from oldfilm.store.layer import FrameLost
 from oldfilm.store.reel import Reel
 
 
 def run_reel(reel: Reel, executor: Executor) -> Location:
     """Do what is missing, failed or outdated, and return the package.
 
-    Each layer may turn out to have lost frames once. They are made again in the same run.
+    Each layer and video file may turn out to be damaged once, and is made again in the same run.
     """
     if package := already_archived(reel):
         return package
-    for _ in range(1 + len(STAGES)):
+    for _ in range(3 + len(STAGES)):
         try:
             return _attempt(reel, executor)
-        except StoreDamaged:
+        except (StoreDamaged, FrameLost):
+            forget_measurements(reel)
             log.warning("%s: its store was damaged, and what was lost is made again", reel.name)
     return _attempt(reel, executor)
 
@@ -34,13 +41,26 @@ def _attempt(reel: Reel, executor: Executor) -> Location:
     reopen(reel, before.redo if before else ())
     record_state(reel, "running", redo=())
     try:
-        plan = treat(reel, executor, validate)
-        package = executor.call(f"{reel.name}: archive", partial(archive, plan))
+        package = _publish(treat(reel, executor, partial(_check, executor)), executor)
     except Exception as error:
         _record_stop(reel, error)
         raise
     record_state(reel, "archived")
     return package
+
+
+def _check(executor: Executor, plan: ReelPlan, step: Step | None) -> None:
+    executor.process(undone(measure_jobs(plan, step)))
+    title = f"{plan.reel.name}: check {step.layer if step else SCAN}"
+    executor.call(title, partial(validate, plan, step))
+
+
+def _publish(plan: ReelPlan, executor: Executor) -> Location:
+    name = plan.reel.name
+    if package := executor.call(f"{name}: compare with the archive", partial(same_package, plan)):
+        return package
+    executor.process(undone(encode_jobs(plan)))
+    return executor.call(f"{name}: archive", partial(archive, plan))
 
 
 def _record_stop(reel: Reel, error: Exception) -> None:

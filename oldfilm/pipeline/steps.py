@@ -5,8 +5,9 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from oldfilm.pipeline.fading import needs_survey, survey_fading
-from oldfilm.pipeline.ingest import ingest
+from oldfilm.pipeline.ingest import begin_ingest
 from oldfilm.pipeline.jobs import Work
+from oldfilm.pipeline.passes import undone
 from oldfilm.pipeline.pending import open_jobs, open_tile_jobs
 from oldfilm.pipeline.shots import mark_cuts
 from oldfilm.progress import log
@@ -23,26 +24,31 @@ class Executor(Protocol):
         """Run a step that takes the whole reel."""
 
     def process(self, jobs: Sequence[Work]) -> None:
-        """Run the jobs of one layer."""
+        """Run the jobs of one stage or pass."""
 
 
-def treat(reel: Reel, executor: Executor, check: Callable[..., object]) -> ReelPlan:
+def ingest(reel: Reel, executor: Executor, *, alone: bool = False) -> None:
+    """Write the `scan` layer, unless that is already done. `alone` is as for `begin_ingest`."""
+    if begun := executor.call(f"{reel.name}: open scan", partial(begin_ingest, reel, alone=alone)):
+        executor.process(undone(begun.jobs))
+        executor.call(f"{reel.name}: ingest", begun.finish)
+
+
+def treat(
+    reel: Reel, executor: Executor, check: Callable[[ReelPlan, Step | None], object]
+) -> ReelPlan:
     """Take a reel from its scan to its last layer. `check(plan, step)` raises if a layer fails."""
-
-    def call(title: str, step: Callable[..., T], *given: object) -> T:
-        return executor.call(f"{reel.name}: {title}", partial(step, *given))
-
-    call("ingest", ingest, reel)
-    call("check scan", check, ReelPlan.of(reel), None)
-    plan = call("find shots", mark_cuts, reel)
+    ingest(reel, executor)
+    check(ReelPlan.of(reel), None)
+    plan = executor.call(f"{reel.name}: find shots", partial(mark_cuts, reel))
     if plan.picture_is_unclear:
-        call("check picture", check, plan, None)
+        check(plan, None)
     if needs_survey(plan.recipe):
-        call("survey fading", survey_fading, plan)
+        executor.call(f"{reel.name}: survey fading", partial(survey_fading, plan))
     executor.process(open_tile_jobs(plan))
     for step in plan.steps:
         executor.process(open_jobs(plan, step))
-        call(f"check {step.layer}", check, plan, step)
+        check(plan, step)
         _warn_if_idle(reel, step)
     return plan
 

@@ -1,7 +1,6 @@
 """A reel's plan: its timeline, picture area and steps, worked out once from its records."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from oldfilm.imaging.colour import in_colour
@@ -38,10 +37,7 @@ class Step(NamedTuple):
 
     def pieces(self, shot: Shot) -> list[Shot]:
         """A shot's frames, in the equal runs that workers take."""
-        length = len(shot.frames)
-        count = 1 if self.kind.context is None else -(-length // _LONGEST_PIECE)
-        edges = (shot.start + length * number // count for number in range(count + 1))
-        return [Shot(start=start, stop=stop) for start, stop in pairwise(edges)]
+        return [shot] if self.kind.context is None else shot.split(_LONGEST_PIECE)
 
 
 @dataclass(frozen=True)

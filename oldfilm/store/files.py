@@ -52,6 +52,18 @@ def sizes_under(folder: Location) -> dict[str, int]:
     return {name: facts["size"] for name, facts in objects_under(folder).items() if name[-1] != "/"}
 
 
+def stamps_under(folder: Location) -> dict[str, str]:
+    """For each of a folder's files, text that changes whenever the file is written."""
+    if not isinstance(folder, Path):
+        return {name: facts["ETag"] for name, facts in objects_under(folder).items()}
+    found = {}
+    for name in names_in(folder):
+        with suppress(FileNotFoundError):
+            status = (folder / name).stat()
+            found[name] = f"{status.st_size} {status.st_ctime_ns}"
+    return found
+
+
 def objects_under(folder: UPath) -> dict[str, dict[str, Any]]:
     """The listing of every object under a folder, less the one that some servers give for it."""
     prefix = f"{folder.path.rstrip('/')}/"

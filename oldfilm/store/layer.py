@@ -1,7 +1,9 @@
 """Layers of frames in one Zarr group, which `xarray.open_zarr` opens."""
 
 import hashlib
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import pairwise
@@ -21,7 +23,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import Location
 from oldfilm.store.durable import sync
-from oldfilm.store.files import naming
+from oldfilm.store.files import naming, stamps_under
 
 FORMAT_VERSION = 1
 
@@ -200,14 +202,26 @@ class Layer:
                 yield number, frame
 
         hashes = list(in_parallel(lambda numbered: self.write(*numbered), growing()))
-        self.array.resize((len(hashes), *self.array.shape[1:]))
-        index(self.store)
+        self.set_length(len(hashes))
         return hashes
+
+    def set_length(self, length: int) -> None:
+        self.array.resize((length, *self.array.shape[1:]))
+        index(self.store)
 
     def sync(self, numbers: Iterable[int], rows: slice = _WHOLE) -> None:
         folder = self.store / self.name
         chunks = [chunk for number in numbers for chunk in self._chunks(number, rows)]
         sync([*chunks, folder / "zarr.json", folder, self.store])
+
+
+def chunk_stamps(store: Location, name: str) -> dict[int, list[str]]:
+    """For each frame that a layer has, text that changes whenever a chunk of it is written."""
+    stamps = defaultdict(list)
+    for key, stamp in sorted(stamps_under(store / name).items()):
+        if chunk := re.fullmatch(r"c\.(\d+)[.\d]*", key):
+            stamps[int(chunk[1])].append(stamp)
+    return dict(stamps)
 
 
 def _planes(frame: np.ndarray) -> list[np.ndarray]:

@@ -13,8 +13,10 @@ from oldfilm.schemas.manifest import (
     SCAN,
     Cuts,
     Delivery,
+    Encoded,
     Failure,
     Manifest,
+    Measured,
     Pause,
     Receipt,
     Shot,
@@ -191,4 +193,6 @@ _NAMES: dict[type[BaseModel], str] = {
     Receipt: "receipt.json",
     TileReceipt: "tile.json",
     Failure: "failure.json",
+    Measured: "rows.json",
+    Encoded: "encoded.json",
 }

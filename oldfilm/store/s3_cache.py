@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from oldfilm.schemas.location import S3, Location, location
 from oldfilm.schemas.manifest import digest
 from oldfilm.store.durable import write_whole
 from oldfilm.store.files import (
+    copy,
     download,
     objects_under,
     remove,
@@ -24,6 +26,45 @@ from oldfilm.store.files import (
     temporary_folder,
 )
 from oldfilm.store.space import require_space
+
+
+@dataclass(frozen=True)
+class FileHandle:
+    """One of a scan's files, as a worker on any machine is told of it."""
+
+    place: Location
+    local: Path
+    """Where the flow's machine has it."""
+    marks: tuple[int, int]
+
+    @classmethod
+    def of(cls, place: Location, local: Path) -> "FileHandle":
+        status = local.stat()
+        return cls(place, local, (status.st_size, status.st_mtime_ns))
+
+    def _is_here(self) -> bool:
+        with suppress(OSError):
+            return self == self.of(self.place, self.local)
+        return False
+
+    def is_within_reach(self) -> bool:
+        return not isinstance(self.place, Path) or self._is_here()
+
+    @contextmanager
+    def readable(self) -> Iterator[Path]:
+        """The file on this machine, under its own name."""
+        if isinstance(self.place, Path):
+            yield self.place
+            return
+        with (
+            temporary_folder(scratch("scans")) as folder,
+            _renamed(folder, f"{self.place.parent}/"),
+        ):
+            if self._is_here():
+                (folder / self.place.name).hardlink_to(self.local)
+            else:
+                copy(self.place, folder / self.place.name)
+            yield folder / self.place.name
 
 
 class FileTree:
@@ -46,6 +87,10 @@ class FileTree:
 
     def fetch(self, paths: Iterable[Path]) -> None:
         """Make these files readable."""
+
+    def handle(self, path: Path) -> FileHandle:
+        """A fetched file's handle, which outlasts this tree."""
+        return FileHandle.of(path, path)
 
 
 class S3Cache(FileTree):
@@ -90,6 +135,9 @@ class S3Cache(FileTree):
         if path not in self._objects:
             return 0
         return self._first_seen.get(self._id(path), self._objects[path]["LastModified"].timestamp())
+
+    def handle(self, path: Path) -> FileHandle:
+        return FileHandle.of(self.place(path), self._downloads / self._id(path))
 
     def _id(self, path: Path) -> str:
         return digest(self._objects[path]["name"], *self.marks(path))
@@ -137,10 +185,15 @@ def file_tree(place: Location, work: Location | None = None) -> Iterator[FileTre
     if isinstance(place, Path):
         yield FileTree(place)
         return
-    with temporary_folder(_downloads(place)) as folder:
-        root = folder.resolve()
-        try:
-            yield S3Cache(place, root, work or scratch())
-        except OldfilmError as error:
-            error.args = (str(error).replace(f"{root}/", S3),)
-            raise
+    with temporary_folder(_downloads(place)) as folder, _renamed(root := folder.resolve(), S3):
+        yield S3Cache(place, root, work or scratch())
+
+
+@contextmanager
+def _renamed(folder: Path, prefix: str) -> Iterator[None]:
+    """Have an error name a downloaded file by where it came from."""
+    try:
+        yield
+    except OldfilmError as error:
+        error.args = (str(error).replace(f"{folder}/", prefix),)
+        raise

@@ -7,7 +7,7 @@ import pytest
 from oldfilm import media
 from oldfilm.media.video.pieces import Joined, Piece, PiecesLost, packet_hashes
 from oldfilm.schemas.scan import ScanInfo
-from tests.reels import RGB10, native, read, shot
+from reels import RGB10, native, read, shot
 
 WRITERS = {".mkv": media.write_master, ".mp4": media.write_viewing_copy, ".mov": media.write_prores}
 FRAMES = [native(frame, RGB10) for frame in shot(0, 17)]

@@ -1,6 +1,7 @@
 import pytest
 
 import oldfilm
+from oldfilm.errors import OldfilmError
 from oldfilm.pipeline import jobs
 from oldfilm.reel import plan
 from oldfilm.rtn import SHIPPED_WEIGHTS, weights
@@ -14,7 +15,9 @@ def test_a_long_shot_is_split_and_only_a_failed_piece_is_redone(tmp_path, monkey
     run = jobs.Job.run
 
     def faulty(job, *rest):
-        return job.fail("the disk is full") if job.shot.start == 6 else run(job, *rest)
+        return (
+            job.fail(OldfilmError("the disk is full")) if job.shot.start == 6 else run(job, *rest)
+        )
 
     with monkeypatch.context() as patch, pytest.raises(oldfilm.ReelHeld, match=r"frames 6, .*full"):
         patch.setattr(jobs.Job, "run", faulty)

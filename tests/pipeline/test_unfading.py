@@ -17,9 +17,8 @@ from oldfilm.codebook import Codebook, Unfader, cube_training
 from oldfilm.media.envi import cube_scan
 from oldfilm.media.envi.cube import open_cube
 from oldfilm.pipeline.intake.register import registered
-from oldfilm.pipeline.pending import open_tile_jobs
+from oldfilm.pipeline.jobs import TileJob
 from oldfilm.reel import tiles
-from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.scan import CubeInfo, ScanInfo
 from oldfilm.training.fading import fade
 from reels import BANDS, RGB10, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
@@ -197,19 +196,15 @@ def test_a_folder_of_cubes_is_one_item_and_becomes_video_with_a_rate(made, cubes
     assert json.loads((package / "data" / "provenance.json").read_text())["version"] == 2
 
 
-def test_a_failed_tile_holds_the_reel_and_alone_is_redone(made, cubes, tmp_path):
+def test_a_damaged_tile_alone_is_redone(made, cubes, tmp_path, monkeypatch):
     asked = order(cubes, tmp_path, codebook=made / "cube.book")
     drive(asked)
     shutil.rmtree(tmp_path / "archive")
     (tmp_path / "work/roll/reel.zarr/unfaded_cube/c.1.4.0.0").write_bytes(b"rot")
-    with pytest.raises(OldfilmError, match="missing or damaged"):
-        drive(asked)
-    assert not (tmp_path / "archive" / "roll").exists()
-    with registered(asked) as reel:
-        assert [str(job.tile) for job in open_tile_jobs(ReelPlan.of(reel))] == [
-            "cube 1, rows 24-47"
-        ]
+    redone, run = [], TileJob.run
+    monkeypatch.setattr(TileJob, "run", lambda job, *rest: (redone.append(job), run(job, *rest)))
     assert oldfilm.verify(drive(asked)[0]) == []
+    assert [str(job.tile) for job in redone] == ["cube 1, rows 24-47"]
 
 
 def test_a_cube_without_its_header_is_not_passed_over(cubes, tmp_path):

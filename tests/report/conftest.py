@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from oldfilm.compute.threads import Threads
 from oldfilm.imaging.picture import Picture
-from oldfilm.pipeline.ingest import ingest
 from oldfilm.pipeline.intake.register import registered
+from oldfilm.pipeline.steps import ingest
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Receipt, Shot, Verdict
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.stages import STAGES
@@ -96,5 +97,5 @@ def simulated(tmp_path, monkeypatch):
         return reel, reads
 
     with registered(order(scan, tmp_path)) as reel:
-        ingest(reel)
+        ingest(reel, Threads())
         yield make

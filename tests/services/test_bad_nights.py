@@ -20,11 +20,13 @@ from oldfilm.cli import main
 
 # The command sets this before it loads Prefect, which here is loaded first.
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
-owner, name, nth = os.environ["PAUSE_AT"].split()
+owner, name, nth, label = (os.environ["PAUSE_AT"].split(maxsplit=3) + [None])[:4]
 owner, calls = pkgutil.resolve_name(owner), iter(range(1, 10**9))
 original = getattr(owner, name)
 
 def pausing(*given, **named):
+    if name == "_settle" and given[0].label != label:
+        return original(*given, **named)
     if next(calls) == int(nth):
         os.kill(os.getpid(), signal.SIGSTOP)
     return original(*given, **named)
@@ -33,15 +35,17 @@ setattr(owner, name, pausing)
 sys.exit(main(sys.argv[1:]))
 """
 
-AFTER_A_SHOT = "oldfilm.flows.fan_out _settle 1"
+AFTER_A_SHOT = "oldfilm.flows.fan_out _settle 1 restored"
+BEFORE_ENCODING = "oldfilm.pipeline.run encode_jobs 1"
 BEFORE_THE_BAG = "oldfilm.pipeline.publish.archive make_bag 1"
 IN_THE_UPLOAD = "oldfilm.store.versions sha256_of 5"
 STEPS = {
-    "ingest": "oldfilm.store.layer:Layer write 10",
+    "ingest": "oldfilm.flows.fan_out _settle 1 ingest",
     "check the scan": "oldfilm.pipeline.qc.validate judge 1",
     "find shots": "oldfilm.imaging.cuts find_shots 1",
     "restore": AFTER_A_SHOT,
     "check": "oldfilm.pipeline.qc.validate judge 2",
+    "encode": "oldfilm.flows.fan_out _settle 1 encode",
     "package": BEFORE_THE_BAG,
 }
 
@@ -135,7 +139,11 @@ def fill(disk):
 
 def test_a_full_disk(small_disk, server, scan, unbroken, tmp_path):
     kept, words = [], running(scan, small_disk)
-    for where in (AFTER_A_SHOT, "oldfilm.pipeline.publish.archive write_payload 1"):
+    for where in (
+        AFTER_A_SHOT,
+        BEFORE_ENCODING,
+        "oldfilm.pipeline.publish.archive write_payload 1",
+    ):
         (small_disk / "ballast").unlink(missing_ok=True)
         process = paused(where, *words, **server.environment)
         kept += receipts(small_disk)

@@ -25,5 +25,7 @@ def check_disk_space(reel: Reel, manifest: Manifest, frames: int) -> None:
     draft = manifest.destination if isinstance(manifest.destination, Path) else scratch()
     needs = [(draft, int(frames * (packed + raw * len(recipe.deliverables))))]
     if isinstance(reel.folder, Path):
-        needs.append((reel.folder, int(max(frames * len(layers) - stored, 0) * packed)))
+        # A frame that is yet to be made is also to be encoded, and waits there to be joined.
+        unmade = max(frames * len(layers) - stored, 0)
+        needs.append((reel.folder, int((unmade + min(unmade, frames)) * packed)))
     require_space(needs, f"reel {reel.name}")

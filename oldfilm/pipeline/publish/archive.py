@@ -9,6 +9,7 @@ from oldfilm.pipeline.intake.register import name_clash
 from oldfilm.pipeline.pending import jobs
 from oldfilm.pipeline.publish.cubes import delivered_hashes
 from oldfilm.pipeline.publish.package import write_payload
+from oldfilm.pipeline.publish.pieces import discard_pieces
 from oldfilm.pipeline.publish.premis import premis
 from oldfilm.progress import log
 from oldfilm.reel.actions import next_steps
@@ -27,11 +28,18 @@ from oldfilm.store.versions import PROVENANCE, ArchiveVersions, provenance
 _SOFTWARE = ("oldfilm", "torch", "av", "numpy", "opencv-python-headless", "great-expectations")
 
 
-def archive(plan: ReelPlan) -> Location:
-    """Write, check and commit the package, unless the latest one holds this very result."""
+def same_package(plan: ReelPlan) -> Location | None:
+    """The latest package if it holds this very result. Raises unless another may be published."""
+    return _same_package(plan, *_next_version(plan))
+
+
+def _next_version(plan: ReelPlan) -> tuple[ArchiveVersions, Provenance]:
+    versions = ArchiveVersions(plan.manifest.destination / plan.reel.name)
+    return versions, _provenance(plan, max(versions.versions(), default=0) + 1)
+
+
+def _same_package(plan: ReelPlan, versions: ArchiveVersions, record: Provenance) -> Location | None:
     reel, manifest = plan.reel, plan.manifest
-    versions = ArchiveVersions(manifest.destination / reel.name)
-    record = _provenance(plan, max(versions.versions(), default=0) + 1)
     # Another work folder may have archived another film under this name since it was registered.
     if (last := versions.last_record()) and not manifest.may_follow(record.source, last.source):
         raise name_clash(manifest.scan, reel)
@@ -46,6 +54,14 @@ def archive(plan: ReelPlan) -> Location:
         return latest
     if manifest.review and not record.approval:
         _await_approval(plan, record.result)
+    return None
+
+
+def archive(plan: ReelPlan) -> Location:
+    """Write, check and commit the package, unless the latest one holds this very result."""
+    reel, (versions, record) = plan.reel, _next_version(plan)
+    if package := _same_package(plan, versions, record):
+        return package
     with versions.publishing(record.version) as draft:
         write_payload(plan, draft)
         write_report(plan, draft / "report.html", approval=record.approval)
@@ -58,6 +74,7 @@ def archive(plan: ReelPlan) -> Location:
                 f"check the disk of {versions.folder}, then run the reel again."
             )
         reel.check_lease()
+    discard_pieces(reel)
     log.info("%s: archived as version %d", reel.name, record.version)
     return versions.package(record.version)
 

@@ -129,7 +129,7 @@ def test_pixels_that_change_after_validation_are_not_archived(scan, tmp_path):
         validate(plan, *plan.steps)
         layer = Layer(reel.store, "restored")
         layer.write(5, layer.read(6))
-        with pytest.raises(OldfilmError, match="frame 5 unlike what was validated"):
+        with pytest.raises(OldfilmError, match=r"Frame 5 of .* is not what was validated"):
             archive(plan)
     assert not list((tmp_path / "archive").iterdir())
 
