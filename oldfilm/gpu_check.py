@@ -50,7 +50,7 @@ def _pan(size: tuple[int, int], length: int) -> list[np.ndarray]:
 
 
 def _scanned(frames: list[np.ndarray], size: tuple[int, int]) -> ShotFrames:
-    codes = [np.uint16(cv2.resize(frame, size).clip(0, 1) * 1023) for frame in frames]
+    codes = [(cv2.resize(frame, size).clip(0, 1) * 1023).astype("u2") for frame in frames]
     return ShotFrames(codes.__getitem__, range(len(codes)), Picture(*size, "rgb", 10, "gbrp10le"))
 
 

@@ -4,7 +4,7 @@ A frame's log gain `(3, TERMS)` is, for each colour, a sum of terms: a constant,
 and two curves over brightness, because film's response to exposure is not linear.
 """
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -32,6 +32,9 @@ _DRIFT = 0.01
 """How far true exposure, and the error of chaining, typically move from one frame to the next."""
 _SLOW_DRIFT = 0.003
 """The same for colour, and for the unevenness of exposure."""
+
+_CACHED_PIXELS = 32_000
+"""So many at a time stay in the processor's cache."""
 
 _OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0, -0.5], [-0.3, 0.6, -0.3]])
 """Brightness and two differences of colour, from red, green and blue."""
@@ -183,11 +186,15 @@ def apply_gain(frame: np.ndarray, gain: np.ndarray) -> np.ndarray:
     if not gain.any():
         return frame
     gain = gain.astype(np.float32)[: 3 if np.ptp(gain, axis=0).any() else 1]
-    field = cv2.resize(_surfaces(48, 48) @ gain[:, :_SURFACES].T, frame.shape[1::-1])
-    slope, lift = _tones(luma(frame))
-    field = np.atleast_3d(field) + np.atleast_3d(
-        cv2.transform(cv2.merge([slope, lift]), gain[:, _SURFACES:])
-    )
-    # A burnt-out sky did not flicker, and would start to if it were dimmed with the rest.
-    dimmest = np.minimum(np.minimum(frame[..., 0], frame[..., 1]), frame[..., 2])
-    return frame * (1 + np.expm1(field) * ((1 - dimmest) / _SHOULDER).clip(0, 1)[..., None])
+    surfaces = [cv2.resize(_surfaces(48, 48) @ g[:_SURFACES], frame.shape[1::-1]) for g in gain]
+    result, step = np.empty(frame.shape, np.float32), max(_CACHED_PIXELS // frame.shape[1], 1)
+    for rows in (slice(top, top + step) for top in range(0, len(frame), step)):
+        slope, lift = _tones(luma(frame[rows]))
+        # A burnt-out sky did not flicker, and would start to if it were dimmed with the rest.
+        share = ((1 - reduce(cv2.min, cv2.split(frame[rows]))) / _SHOULDER).clip(0, 1)
+        factors = [
+            1 + share * (cv2.exp(surface[rows] + cv2.addWeighted(slope, a, lift, b, 0)) - 1)
+            for surface, (a, b) in zip(surfaces, gain[:, _SURFACES:].tolist(), strict=True)
+        ]
+        np.multiply(frame[rows], cv2.merge(factors * (3 // len(factors))), result[rows])
+    return result

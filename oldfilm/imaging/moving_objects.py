@@ -5,7 +5,6 @@ around it, further along a line. That lies too far off for a network to see.
 """
 
 from collections.abc import Mapping
-from functools import cache
 
 import cv2
 import numpy as np
@@ -60,35 +59,37 @@ def find_blobs(
     return np.array(found, BLOB)
 
 
-def _alike(blob: np.void, others: np.ndarray, frames_apart: int) -> np.ndarray:
-    """The offsets `(n, 2)` to those of `others` that could be `blob`, and need not be dirt."""
-    offsets = others["place"] - blob["place"]
-    return offsets[
+def _alike(blobs: np.ndarray, others: np.ndarray, frames_apart: int) -> np.ndarray:
+    """Complex offsets `(blob, other)`. NaN unless one could be the other, and need not be dirt."""
+    blobs = blobs[:, None]
+    offsets = (others["place"] - blobs["place"]) @ (1, 1j)
+    alike = (
         (
             (others["defect_probability"] < 0.3)
-            | (np.minimum(others["width"], blob["width"]) > _BROAD)
+            | (np.minimum(others["width"], blobs["width"]) > _BROAD)
         )
-        & (others["bright"] == blob["bright"])
-        & (np.abs(np.log(others["width"] / blob["width"])) < 0.35 + 0.2 * frames_apart)
-        & (np.abs(others["colour"] - blob["colour"]).max(1) < 0.22)
-        & (np.hypot(*offsets.T) < _FASTEST * frames_apart * blob["width"])
-    ]
+        & (others["bright"] == blobs["bright"])
+        & (np.abs(np.log(others["width"] / blobs["width"])) < 0.35 + 0.2 * frames_apart)
+        & (np.abs(offsets) < _FASTEST * frames_apart * blobs["width"])
+    )
+    own, other = np.nonzero(alike)
+    alike[own, other] = np.abs(others["colour"][other] - blobs["colour"][own, 0]).max(1) < 0.22
+    return np.where(alike, offsets, np.nan)
 
 
-def _is_flying(blob: np.void, around: Mapping[int, np.ndarray]) -> bool:
-    @cache
-    def offsets(distance: int) -> np.ndarray:
-        return _alike(blob, around[distance], abs(distance)) @ (1, 1j)
-
+def _flying(blobs: np.ndarray, around: Mapping[int, np.ndarray]) -> np.ndarray:
+    """Those of a frame's blobs that lie on a line with their like in two other frames."""
+    offsets = {n: _alike(blobs, others, abs(n)) for n, others in around.items() if n}
+    flying = np.zeros(len(blobs), bool)
     for first, second in (-1, 1), (1, 2), (-1, -2):
-        if first in around and second in around and offsets(first).size:
-            near, far = offsets(first), offsets(second)
+        if first in around and second in around:
+            own, near = np.nonzero(np.abs(offsets[first]) > blobs["width"][:, None])
+            step, far = offsets[first][own, near, None], offsets[second][own]
             # As complex numbers, so that a ratio of two steps holds both the turn and the speed-up.
-            step = near[np.abs(near) > blob["width"], None]
             ratio = (-far if second == -first else far - step) / step
-            if ((np.abs(np.angle(ratio)) < 0.5) & (np.abs(np.abs(ratio) - 1.5) < 1.25)).any():
-                return True
-    return False
+            in_line = (np.abs(np.angle(ratio)) < 0.5) & (np.abs(np.abs(ratio) - 1.5) < 1.25)
+            flying[own[in_line.any(1)]] = True
+    return blobs[flying]
 
 
 def in_flight(
@@ -101,8 +102,7 @@ def in_flight(
     """
     suspicion, broad = around[0]["defect_probability"], around[0]["width"] > _BROAD
     suspects = around[0][(suspicion > 0.02) & ((suspicion < certain) | broad)]
-    flying = [blob for blob in suspects if _is_flying(blob, around)]
-    if not flying:
+    if not len(flying := _flying(suspects, around)):
         return None
     masks = np.zeros((2, *probability.shape), np.float32)
     for blob in flying:

@@ -47,6 +47,9 @@ class _Detection(NamedTuple):
     contrast: np.ndarray
     luma: np.ndarray
 
+    def within(self, box: tuple[slice, slice]) -> "_Detection":
+        return _Detection(*(image[box] for image in self))
+
 
 class BlotchRemover:
     """Finds and fills the blotches of a shot. It holds only a few thumbnails at a time.
@@ -92,13 +95,16 @@ class BlotchRemover:
         # At the end of a shot, what has just arrived cannot be seen to stay.
         sure = 1 - (1 - self.sure) / (3 if self._is_near_an_end(index) else 1)
         cores = hysteresis(probability, _LIKELY, sure, _LEAST_AREA)
-        count, labels = cv2.connectedComponents(cores.view(np.uint8))
-        for label in range(1, count):
-            mark, own = labels == label, self.detect(index)
+        _, labels, patches, _ = cv2.connectedComponentsWithStats(cores.view(np.uint8))
+        for label, (left, top, width, height, area) in enumerate(patches[1:].tolist(), 1):
+            reach = _reach(area) + 1
+            rows = slice(max(top - reach, 0), top + height + reach)
+            box = rows, slice(max(left - reach, 0), left + width + reach)
+            mark, own = labels[box] == label, self.detect(index).within(box)
             # The detector suspects any blank, black area, even one that is in every frame.
             lasting = np.abs(own.contrast[mark]).mean() < _FAINTEST / 2
-            if lasting or _may_be_moving(mark, own, self._near(index)):
-                cores &= ~mark
+            if lasting or _may_be_moving(mark, own, [n.within(box) for n in self._near(index)]):
+                cores[box] &= ~mark
         return cores
 
     def _holed(self, index: int, marks: np.ndarray) -> Holed:
@@ -144,13 +150,20 @@ def _surround(own: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
     return still
 
 
+def _reach(area: float) -> int:
+    """How far a thing of this area may move in a frame."""
+    return round(4 * area**0.5)
+
+
 def _may_be_moving(mark: np.ndarray, own: _Detection, near: list[_Detection]) -> bool:
     """Whether a mark is small, and in the frames beside it is not in its place but nearby."""
-    area, depth = np.count_nonzero(mark), np.median(own.contrast[mark])
-    moved = min(np.quantile(np.abs(other.luma - own.luma)[mark], 0.6) for other in near)
-    if area > _SMALL or moved < 0.3 * abs(depth):
+    if (area := int(np.count_nonzero(mark))) > _SMALL:
         return False
-    reach = grown(mark, round(4 * area**0.5))
+    depth = np.median(own.contrast[mark])
+    moved = min(np.quantile(np.abs(other.luma - own.luma)[mark], 0.6) for other in near)
+    if moved < 0.3 * abs(depth):
+        return False
+    reach = grown(mark, _reach(area))
     for other in near:
         alike = reach & (other.spikes * np.sign(depth) > max(0.3 * abs(depth), 0.05))
         solid = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
