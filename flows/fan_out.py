@@ -20,8 +20,10 @@ from oldfilm.compute.gpus import usable_gpus
 from oldfilm.compute.threads import Threads
 from oldfilm.compute.worker import GPU, run_local, run_remote, tell_jobs_left
 from oldfilm.errors import OldfilmError, ReelWaiting, sentence
+from oldfilm.flows.overlap import Turn, current_turn
 from oldfilm.pipeline.jobs import Work
 from oldfilm.pipeline.passes import Pass
+from oldfilm.pipeline.publish.pieces import EncodeJob
 from oldfilm.progress import bar, log
 from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.night import is_past
@@ -46,13 +48,14 @@ class Workers(ExitStack):
         super().__init__()
         self._scheduler = scheduler or os.environ.get("OLDFILM_SCHEDULER")
         self._gpu, self._deadline = gpu, deadline
-        self._topic, self._stopped = f"oldfilm-{uuid.uuid4().hex}", threading.Event()
+        self._topic, self._turn = f"oldfilm-{uuid.uuid4().hex}", current_turn.get() or Turn()
+        self._closed = threading.Event()
 
     @cached_property
     def _client(self) -> Client:
         found = cluster.connect(self._scheduler) if self._scheduler else cluster.local_client()
         client = self.enter_context(found)
-        self.callback(self._stopped.set)
+        self.callback(self._closed.set)
         return client
 
     def check(self) -> None:
@@ -62,17 +65,24 @@ class Workers(ExitStack):
         elif self._gpu == "require" and not usable_gpus():
             raise OldfilmError("This machine has no GPU that torch can use: give --gpu auto.")
 
+    def _check_not_stopped(self) -> None:
+        if self._closed.is_set() or self._turn.cancelled.is_set():
+            raise OldfilmError("The run was stopped: run it again.") from None
+
     def _ready_client(self) -> Client:
         self.check()
         return self._client
 
     def call(self, title: str, step: Callable[[], T]) -> T:
+        self._check_not_stopped()
         return result_of(reel_step(title, step, return_state=True))
 
     def process(self, jobs: Sequence[Work]) -> None:
         """Run every job. A stage's failures are left for validation, and any other is raised."""
         if not jobs:
             return
+        if isinstance(jobs[0], EncodeJob):
+            self._turn.packaging.set()
         # A deadline stops only stages, so that a reel whose shots are all done is archived.
         deadline = None if isinstance(jobs[0], Pass) else self._deadline
         _check_deadline(deadline, jobs)
@@ -91,6 +101,7 @@ class Workers(ExitStack):
         with bar(jobs[0].label, total, unit=jobs[0].unit) as progress:
             self._client.subscribe_topic(self._topic, lambda _: ticks.append(progress.update()))
             while True:
+                self._check_not_stopped()
                 # A job that queued on a worker would be blamed for that worker's death.
                 while (
                     waiting and running < capacity() and not (fatal or _halted(deadline, failures))
@@ -141,16 +152,14 @@ class Workers(ExitStack):
         call = partial(work, *given, self._topic)
 
         def poll() -> None:
-            if self._stopped.is_set():
-                raise InterruptedError
+            self._check_not_stopped()
             if self._scheduler:
                 cluster.await_workers(self._client, gpu=bool(needs))
 
         try:
             return cluster.compute(self._client, call, needs, poll)
         except BaseException:
-            if self._stopped.is_set():  # Its client has closed, which is no cause to try again.
-                raise OldfilmError("The run was stopped: run it again.") from None
+            self._check_not_stopped()  # Its client has closed, which is no cause to try again.
             raise
 
 

@@ -10,8 +10,10 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 from pydantic import Field
 
+from oldfilm.compute.cluster import local_settings
 from oldfilm.errors import Busy, NightFailed
 from oldfilm.flows.decorator import oldfilm_flow
+from oldfilm.flows.overlap import current_turn, overlapped
 from oldfilm.flows.reel import deadline_of, recipe_of, reel_flow
 from oldfilm.pipeline.intake.inbox import SETTLE_SECONDS, Inbox
 from oldfilm.pipeline.intake.register import registered
@@ -83,16 +85,23 @@ def nightly_flow(
         Outcome(reel=r.name or "", state="waiting", detail=_STOPPED) for r in survey.orders
     ]
     outcomes = [*survey.outcomes, *unreached]
+
+    def take(number: int, request: RunRequest) -> None:
+        outcome, turn = _take(box, request, run, end), current_turn.get()
+        if outcome.state == "archived" or not (turn and turn.cancelled.is_set()):
+            outcomes[number] = outcome
+            outcomes[number] = tidy(outcome)
+
     log.info("Reels in the inbox: %d. To be worked on: %d.", len(outcomes), len(unreached))
     try:
         for number, outcome in enumerate(survey.outcomes):  # First, to free space for the others.
             outcomes[number] = tidy(outcome)
-        for number, request in enumerate(survey.orders, len(survey.outcomes)):
-            outcomes[number] = _take(box, request, run, end)
-            outcomes[number] = tidy(outcomes[number])
+        with local_settings():
+            orders = enumerate(survey.orders, len(survey.outcomes))
+            overlapped(partial(take, *order) for order in orders)
     finally:  # A night that is cancelled has a summary too.
-        outcomes.sort(key=lambda outcome: outcome.reel)
-        night = Night(reels=outcomes, reasons=survey.reasons, cleared=cleared)  # type: ignore[arg-type]
+        reels = sorted(outcomes, key=lambda outcome: outcome.reel)
+        night = Night(reels=reels, reasons=survey.reasons, cleared=cleared)  # type: ignore[arg-type]
         summarise(night, stopped=any(outcome.detail == _STOPPED for outcome in outcomes))
     if night.troubled:
         raise NightFailed(night)

@@ -6,7 +6,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import dask
@@ -33,6 +33,11 @@ _DASK = {
 }
 
 
+def local_settings() -> AbstractContextManager:
+    """Dask's settings for a local cluster. They are global, so clusters that overlap share them."""
+    return dask.config.set(_DASK)
+
+
 @contextmanager
 def local_client() -> Iterator[Client]:
     """The client of a new cluster on this machine, which has no workers yet.
@@ -42,17 +47,22 @@ def local_client() -> Iterator[Client]:
     """
     with (
         tempfile.TemporaryDirectory(prefix="oldfilm-", ignore_cleanup_errors=True) as folder,
-        dask.config.set(_DASK | {"temporary-directory": folder}),
+        local_settings(),
         LocalCluster(
             n_workers=0,
             threads_per_worker=1,
             memory_limit=0,
+            local_directory=folder,
             # Left to itself Dask probes a public address, and serves on every interface.
             host="127.0.0.1",
             protocol="tls://",
             security=Security.temporary(),
             dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            scheduler_kwargs={
+                "dashboard": False,
+                "dashboard_address": "127.0.0.1:0",
+                "local_directory": folder,
+            },
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,

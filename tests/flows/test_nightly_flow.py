@@ -8,9 +8,10 @@ import pytest
 import oldfilm
 from oldfilm.cli import main
 from oldfilm.compute.devices import WorkerSlot
-from oldfilm.pipeline.jobs import Work
+from oldfilm.pipeline.jobs import Job
 from oldfilm.server.session import prefect_session
 from reels import add_frames, add_sound
+from servers import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +72,9 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
     def night(**options):
         return oldfilm.nightly(scan.parent, tmp_path / "a", work=tmp_path, settle=0, **options)
 
-    def settle_then_be_late(job: Work, future):
-        late.append(job)
-        return settle(job, future)
+    def settle_then_be_late(job, *rest):
+        late.extend([job] * isinstance(job, Job))
+        return settle(job, *rest)
 
     assert "before its turn" in night(deadline="0s").reels[0].detail
     settle, late = fan_out._settle, []
@@ -85,3 +86,20 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
     [status] = oldfilm.status("street", tmp_path)
     assert (status.state, [s.state for s in status.shots].count("done")) == ("waiting", 1)
     assert night().reels[0].state == "archived" and len(late) == 3
+
+
+def test_a_reel_begins_while_the_one_before_is_packaged(session, tmp_path, monkeypatch):
+    from oldfilm.pipeline.publish import archive
+
+    def once_the_next_has_begun(plan, folder):
+        if plan.reel.name == "first":
+            wait_for((tmp_path / "work/second/reel.zarr").exists)
+        write(plan, folder)
+
+    write = archive.write_payload
+    monkeypatch.setattr(archive, "write_payload", once_the_next_has_begun)
+    for name in ("first", "second"):
+        add_frames(tmp_path / "inbox" / name, range(3))
+    places, recipe = (tmp_path / "inbox", tmp_path / "a"), oldfilm.Recipe(fps=18, mode="off")
+    night = oldfilm.nightly(*places, work=tmp_path / "work", settle=0, recipe=recipe)
+    assert [outcome.state for outcome in night.reels] == ["archived"] * 2
