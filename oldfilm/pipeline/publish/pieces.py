@@ -81,7 +81,9 @@ class _Pieces:
     def __init__(self, plan: ReelPlan) -> None:
         self.reel, self.picture = plan.reel, plan.delivered.picture
         self.pieces = pieces_of(plan.shots, self.picture)
-        self.parts = {t: list(self._parts(t, hashes)) for t, hashes in tracks_of(plan).items()}
+        tracks = tracks_of(plan)
+        self.tracks = [track for track, _ in tracks]
+        self.parts = {track.ending: list(self._parts(track, hashes)) for track, hashes in tracks}
         self.package = ArchiveVersions(plan.manifest.destination / plan.reel.name).latest()
         self.published = _published(self.package) if not self.reel.get(Failure, _FOLDER) else {}
 
@@ -107,7 +109,7 @@ class _Pieces:
         return Piece(part.file(self.reel), range(len(part.hashes))), record
 
     def join(self, track: Track, video: Path, sounds: Sequence[Path]) -> list[Encoded]:
-        parts = self.parts[track]
+        parts = self.parts[track.ending]
         sources, records = zip(*map(self._source, parts), strict=True)
         try:
             track.write(video, Joined(sources), sounds)
@@ -151,7 +153,7 @@ def join_tracks(plan: ReelPlan, folder: Path, sounds: Sequence[Path]) -> list[Tr
     """Write every video file, and the framemd5. A piece that no worker has encoded is done here."""
     pieces, records = _Pieces(plan), {}
     run_here(undone(pieces.jobs()))
-    for track in pieces.parts:
+    for track in pieces.tracks:
         video = folder / track.file_name(plan.reel)
         records[video.name] = joined = pieces.join(track, video, sounds)
         if track.kind == "master":
@@ -159,7 +161,7 @@ def join_tracks(plan: ReelPlan, folder: Path, sounds: Sequence[Path]) -> list[Tr
             media.write_framemd5(video.with_suffix(".framemd5"), video, md5s)
     (folder / _LISTING).parent.mkdir(exist_ok=True)
     (folder / _LISTING).write_bytes(_RECORDS.dump_json(records))
-    return list(pieces.parts)
+    return pieces.tracks
 
 
 def discard_pieces(reel: Reel) -> None:

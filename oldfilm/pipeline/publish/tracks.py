@@ -29,7 +29,14 @@ class Track(NamedTuple):
 
     def for_pieces(self) -> "Track":
         """The same without what only the whole file has, so that a change to that reuses them."""
-        whole = {"sound": (), "picture_start": 0.0, "timecode": None, "keycode": None, "gaps": ()}
+        whole = {
+            "sound": (),
+            "picture_start": 0.0,
+            "timecode": None,
+            "keycode": None,
+            "gaps": (),
+            "tags": {},
+        }
         return self._replace(info=self.info.model_copy(update=whole))
 
     def write(self, target: Path, frames: Frames, sounds: Sequence[Path] = ()) -> None:
@@ -57,19 +64,19 @@ class Track(NamedTuple):
         return tuple(md5s) if self.kind == "master" else ()
 
 
-def tracks_of(plan: ReelPlan) -> dict[Track, dict[int, str]]:
+def tracks_of(plan: ReelPlan) -> list[tuple[Track, dict[int, str]]]:
     """Each video file, with its frames' validated hashes. FFV1 cannot hold floats."""
     reel, info, final = plan.reel, plan.delivered, plan.layers[-1]
     if not info.fps:
-        return {}
+        return []
     tracks = [Track("master", "mkv", final, info)] * (not info.picture.floating)
     tracks += [Track("viewing", "mp4", final, info)]
     tracks += [Track("prores", "mov", final, info)] * ("prores" in plan.recipe.deliverables)
-    found, grey = dict.fromkeys(tracks, reel.hashes(final)), {"picture": info.picture.as_mask()}
+    hashes, grey = reel.hashes(final), info.model_copy(update={"picture": info.picture.as_mask()})
+    found = [(track, hashes) for track in tracks]
     for step in plan.steps:
-        name = step.kind.trace
-        trace = Track("trace", f"{name}.mkv", name, info.model_copy(update=grey))
-        found[trace] = reel.hashes(step.layer, of_traces=True)
+        trace = Track("trace", f"{step.kind.trace}.mkv", step.kind.trace, grey)
+        found.append((trace, reel.hashes(step.layer, of_traces=True)))
     return found
 
 
