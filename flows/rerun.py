@@ -4,6 +4,7 @@ from functools import partial
 
 from prefect import State
 from prefect.runtime import deployment
+from pydantic import NonNegativeInt
 
 from oldfilm.flows.decorator import oldfilm_flow
 from oldfilm.flows.fan_out import Workers
@@ -32,6 +33,7 @@ def rerun_flow(
     by: TextOrBlank = "",
     recipe: RecipeGiven = EMPTY,
     review: bool = False,
+    remove_regions: list[NonNegativeInt] = NO_ITEMS,
     scheduler: TextOrBlank = "",
     gpu: Gpu = "auto",
 ) -> State:
@@ -47,11 +49,12 @@ def rerun_flow(
         by: Who decides so, for the record.
         recipe: Settings that a range can have go to those shots, and the rest to the reel.
         review: Wait for approval before publishing.
+        remove_regions: Corrections to take back, by their numbers in the report.
         scheduler: An existing Dask scheduler, such as tcp://dask:8786.
         gpu: auto uses GPUs where there are any, require fails without one, and off uses none.
     """
     choices = recipe_of(recipe), keep, waive, reason or "", _signed(by), review or None
-    request = Rerun(reel, work, shots, *choices).request
+    request = Rerun(reel, work, shots, *choices, remove_regions).request
     advice = "No shot has failed: name those to redo in --shots, or give other settings."
     return run_request(reel, request, Workers(scheduler, gpu), advice)
 

@@ -17,6 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from oldfilm.schemas.about import About
 from oldfilm.schemas.recipe import CubeSettings, Limits, Recipe, ShotSettings
+from oldfilm.schemas.regions import Region
 from oldfilm.schemas.scan import Rate
 from oldfilm.schemas.timecode import PATTERN
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS
@@ -120,6 +121,14 @@ _STAGE_FIELDS = {
 }
 
 CubesForm = _form_of(CubeSettings, _UNCHANGED, white=_File, dark=_File, crop=list[int])
+_RegionForm = _form_of(
+    Region,
+    "A correction of part of some frames, in the scan's pixels.",
+    box=list[int],
+    polygon=list[list[float]],
+    mask=_File,
+    retouched=_File,
+)
 RecipeForm = _form_of(
     Recipe,
     _UNCHANGED,
@@ -133,6 +142,7 @@ RecipeForm = _form_of(
     deliverables=list[Literal["prores", "dpx", "tiff", "off"]],
     cubes=CubesForm,
     shots=list[_form_of(ShotSettings, "Other settings for a range of frames.", **_STAGE_FIELDS)],  # type: ignore[misc]
+    regions=list[_RegionForm],  # type: ignore[valid-type]
     limits=_form_of(Limits, _UNCHANGED),
 )
 RecipeGiven = RecipeForm | SkipJsonSchema[InstanceOf[Recipe]] | _NONE

@@ -18,6 +18,7 @@ from pydantic import (
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import in_colour
 from oldfilm.schemas.about import About
+from oldfilm.schemas.regions import Regions
 from oldfilm.schemas.scan import Rate, ScanInfo
 from oldfilm.schemas.settings import (
     Area,
@@ -33,7 +34,7 @@ from oldfilm.schemas.settings import (
     word,
 )
 from oldfilm.schemas.timecode import Timecode
-from oldfilm.stages import QUALITY_CHECKS, SETTINGS, STAGES, Check, Stage
+from oldfilm.stages import QUALITY_CHECKS, SETTINGS, STAGES, Check, Correct, Restore, Stage
 from oldfilm.stages.settings import Model, Setting, files_in
 
 S = TypeVar("S", bound=Settings)
@@ -151,6 +152,7 @@ class Recipe(Settings):
     edl: FileOrOff | None = Field(default=None, description=_EDL.about)
     add_cuts: Frames = Field(default=(), description="Frames at which a missed shot starts.")
     remove_cuts: Frames = Field(default=(), description="Frames at which a false cut was found.")
+    regions: Regions = Field(default=(), description="Corrections of parts of some frames.")
     limits: Limits = Limits()
     about: About = About()
 
@@ -260,7 +262,7 @@ class Recipe(Settings):
 
 
 _WORDS = None, "off", "auto"
-_NAMING_FILES = {"white", "dark", "edl"} | {
+_NAMING_FILES = {"white", "dark", "edl", "mask", "retouched"} | {
     name for name, setting in SETTINGS.items() if setting.names_files or setting.type is Model
 }
 
@@ -299,9 +301,13 @@ def make_recipe(**settings: Any) -> Recipe:
 
 
 def recipe_for(kind: type[Stage], recipe: Recipe | None, **settings: Any) -> Recipe:
-    """Settings over a recipe, with every stage off but one. The recipe's ranges stay as cuts."""
+    """Settings over a recipe, with every stage off but one. The recipe's ranges stay as cuts.
+
+    Restoration keeps its corrections.
+    """
     given = make_recipe(**settings).over(recipe or Recipe())
-    others = {other.switch().name for other in STAGES if other is not kind}
+    wanted = (Restore, Correct) if kind is Restore else (kind,)
+    others = {other.switch().name for other in STAGES if other not in wanted}
     shots = [shot.model_dump(exclude=others) for shot in given.shots]
     return make_recipe(**dict.fromkeys(others, "off"), shots=shots).over(given)
 

@@ -81,6 +81,7 @@ def nightly(arguments: Namespace) -> None:
 def rerun(arguments: Namespace) -> None:
     """Redo a reel's failed shots, or chosen ones with other settings, and archive it."""
     choices = _options(arguments, "work", "shots_chosen", "keep", "waive", "reason", "by", "review")
+    choices |= _options(arguments, "remove_regions")
     choices |= {"shots": choices.pop("shots_chosen", None), "recipe": _recipe_and_file(arguments)}
     if arguments.dry_run:
         print(*oldfilm.plan_rerun(arguments.reel, **choices), sep="\n")

@@ -195,6 +195,9 @@ def _add_rerun(command: ArgumentParser) -> None:
     ):
         frames: dict[str, Any] = {"type": _frames, "action": "extend", "metavar": "FRAMES"}
         command.add_argument(f"--{verb}-cut", dest=f"{verb}_cuts", help=about, **frames)
+    about = "take back these corrections, by their numbers in the report"
+    numbers: dict[str, Any] = {"type": _count, "action": "extend", "nargs": "+", "metavar": "N"}
+    command.add_argument("--remove-region", dest="remove_regions", help=about, **numbers)
     about = "accept the present failures of a quality check, such as sound_overrun"
     command.add_argument("--waive", action="append", metavar="CHECK", help=about)
     command.add_argument("--reason", metavar="TEXT", help="why; the package records it")

@@ -42,6 +42,13 @@ class Cadence(NamedTuple):
         transfer = self.kind != REPEATS or 0.2 < len(self.film) / len(self.video) < 0.95
         return (f"video transfer with {self.kind}",) * (transfer and self.kind != WHOLE_FRAMES)
 
+    def repeats(self, index: int, most: int) -> tuple[int, int]:
+        """How many frames just before a video frame, and just after, show any of its film."""
+        own = set(sources(self.video[index]))
+        sides = self.video[max(index - most, 0) : index], self.video[index + 1 : index + 1 + most]
+        before, after = (sum(not own.isdisjoint(sources(mix)) for mix in side) for side in sides)
+        return before, after
+
     def film_frames(self, frames: Sequence[np.ndarray]) -> LazyFrames:
         return LazyFrames(lambda n: mixed(frames.__getitem__, self.film[n]), range(len(self.film)))
 

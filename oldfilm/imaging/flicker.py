@@ -97,6 +97,19 @@ def exposure_step(previous: np.ndarray, frame: np.ndarray) -> np.ndarray:
     )
 
 
+def gain_between(before: np.ndarray, after: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """The log gain `(3, TERMS)` that took an RGB frame to `after`, from its `usable` pixels."""
+    stride = max(round((usable.size / 30_000) ** 0.5), 1)
+    grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
+    first, second = (np.ascontiguousarray(frame[grid]) for frame in (before, after))
+    chosen = usable[grid] & (np.minimum(first, second).min(-1) > 0.03)
+    chosen &= np.maximum(first, second).min(-1) < 1 - _SHOULDER
+    tones = (tone[chosen] for tone in _tones(luma(first)))
+    terms = np.column_stack([_surfaces(*chosen.shape)[chosen], *tones])
+    pairs = zip(first[chosen].T, second[chosen].T, strict=True)
+    return np.stack([_fit(terms, *pair, None) for pair in pairs])
+
+
 def _fit(
     terms: np.ndarray, before: np.ndarray, after: np.ndarray, prior: np.ndarray | None
 ) -> np.ndarray:

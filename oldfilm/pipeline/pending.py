@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oldfilm.pipeline.corrections import CorrectionJob
 from oldfilm.pipeline.fading import surveyed
 from oldfilm.pipeline.jobs import Job, RenderJob, TileJob
 from oldfilm.reel.plan import ReelPlan, Step
@@ -19,7 +20,7 @@ from oldfilm.reel.tiles import (
     unfaded_bands,
 )
 from oldfilm.schemas.manifest import Manifest, Receipt, Shot, TileReceipt, Verdict, digest
-from oldfilm.stages import STAGES
+from oldfilm.stages import STAGES, Correct
 from oldfilm.store.cube_layer import CHUNK_ROWS, cube_layer
 from oldfilm.store.layer import Layer
 from oldfilm.store.reel import Reel
@@ -33,6 +34,7 @@ def jobs(plan: ReelPlan, step: Step) -> list[Job]:
     overscan = [] if plan.rectangle.fills(info.picture) else [plan.rectangle]
     identity: Any = cache(lambda stage: stage and stage.identity())
     informed = surveyed(plan)
+    kind = RenderJob if info.cubes else CorrectionJob if step.kind is Correct else Job
     for number, shot in enumerate(plan.shots):
         stage = informed(plan.stage(step, shot), shot)
         for piece in step.pieces(shot):
@@ -44,7 +46,7 @@ def jobs(plan: ReelPlan, step: Step) -> list[Job]:
             where = [*overscan, area.film, area.shifts] if area.film or area.shifts else overscan
             fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *where)
             given = reel, step, number, piece, seen, area, stage, fingerprint
-            planned.append((RenderJob if info.cubes else Job)(*given, tuple(earlier)))
+            planned.append(kind(*given, tuple(earlier)))
     return planned
 
 

@@ -39,10 +39,12 @@ def find_shots(scan: Place) -> list[Shot]:
 
 
 def check_starts(scan: Location, recipe: Recipe, length: int) -> None:
-    for name, starts in ("shots", [s.start for s in recipe.shots]), ("add_cuts", recipe.add_cuts):
+    ranges = {name: [each.start for each in getattr(recipe, name)] for name in ("shots", "regions")}
+    for name, starts in (ranges | {"add_cuts": recipe.add_cuts}).items():
+        what = "region" if name == "regions" else "shot"
         if late := [start for start in starts if start >= length]:
             raise OldfilmError(
-                f"The recipe has a shot at frame {late[0]}, but {scan} has "
+                f"The recipe has a {what} at frame {late[0]}, but {scan} has "
                 f"{length} frames, counted from 0: correct it, or clear it with `{name}: []`."
             )
 

@@ -77,7 +77,7 @@ def shot_commands(
     """
     these = f"shot {shots[0]}" if len(shots) == 1 else f"these {len(shots)} shots"
     choices = {f"Redo {these}": ()} | {
-        kind.undo.format(these): kind.switch().off_flags for kind in treated_by
+        kind.undo.format(these): kind.switch().off_flags for kind in treated_by if kind.undo
     }
     chosen = "--shots", ",".join(map(str, shots))
     return [

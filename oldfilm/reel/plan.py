@@ -98,4 +98,5 @@ class ReelPlan:
 
     def stage(self, step: Step, shot: Shot) -> Stage | None:
         """A step's stage with one shot's settings. None where that shot is only copied."""
-        return self.recipe.stage(step.kind, shot.start)
+        stage = self.recipe.stage(step.kind, shot.start)
+        return stage and stage.during(shot.frames)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from oldfilm.imaging.colour import shrink
+from oldfilm.schemas.scan import ScanInfo
 
 _SMALLEST = 16
 
@@ -14,6 +15,26 @@ _SMALLEST = 16
 def _url(kind: str, codes: np.ndarray, *settings: int) -> str:
     encoded = cv2.imencode(f".{kind}", codes, settings)[1]
     return f"data:image/{kind};base64,{base64.b64encode(encoded.data).decode()}"
+
+
+def orientation(info: ScanInfo) -> np.ndarray:
+    """The quarter turn or mirroring `(2, 2)` that a stored `[x, y]` is multiplied by on display."""
+    matrix = np.reshape(info.display_matrix or np.eye(3), (3, 3))[:2, :2].astype(float)
+    is_turned = abs(matrix[0, 1]) > abs(matrix[0, 0])
+    return np.where(matrix < 0, -1, 1) * np.eye(2, dtype=int)[:: -1 if is_turned else 1]
+
+
+def upright(image: np.ndarray, info: ScanInfo) -> np.ndarray:
+    """A frame or a mask, turned as a player would show it."""
+    matrix = orientation(info)
+    across, down = matrix.sum(0)
+    return np.ascontiguousarray((image if matrix[0, 0] else image.swapaxes(0, 1))[::down, ::across])
+
+
+def pixel_aspect(info: ScanInfo) -> float:
+    """The width of an `upright` pixel over its height."""
+    wide, high = (side or 1 for side in info.sample_aspect or (1, 1))
+    return wide / high if orientation(info)[0, 0] else high / wide
 
 
 def eight_bit(rgb: np.ndarray) -> np.ndarray:

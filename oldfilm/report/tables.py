@@ -116,7 +116,7 @@ class Tables:
             wanted["Mean change, as a share of white"] = {"all stages": self.change().to_numpy()}
         stride = -(-len(self.frames) // _MOST_POINTS)
         return [
-            Plot(title=title, stride=stride, curves=[_curve(*c, stride) for c in curves.items()])
+            Plot(title=title, stride=stride, curves=[curve(*c, stride) for c in curves.items()])
             for title, curves in wanted.items()
         ]
 
@@ -136,7 +136,7 @@ def _read(reel: Reel, layer: str) -> pd.DataFrame:
         return pd.DataFrame()
 
 
-def _curve(name: str, values: np.ndarray, stride: int) -> Curve:
+def curve(name: str, values: np.ndarray, stride: int) -> Curve:
     peaks = np.maximum.reduceat(np.nan_to_num(values), np.arange(0, len(values), stride))
     peak = float(peaks.max())
     shares = np.ceil(65535 * (peaks / (peak or 1))).astype("<u2")

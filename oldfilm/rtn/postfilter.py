@@ -15,7 +15,7 @@ from oldfilm.rtn.levels import Thresholds
 from oldfilm.rtn.network import logit_of
 from oldfilm.rtn.pyramid import Scale
 
-_POSSIBLE, _LIKELY, SURE, _CERTAIN = 0.15, 0.5, 0.6, 0.93
+_POSSIBLE, _LIKELY, SURE, CERTAIN = 0.15, 0.5, 0.6, 0.93
 _EDGE = 0.02
 """The share of the frame, on each side, in which its own edge may show."""
 
@@ -80,7 +80,7 @@ def postfiltered(
         probability = around[0].probability
         blobs = {distance: other.blobs for distance, other in around.items()}
         rarity = float(np.exp(-np.mean([other.certain for other in around.values()]) / 1.5))
-        certain = _CERTAIN + rarity / 10
+        certain = CERTAIN + rarity / 10
         spared = moving_objects.in_flight(blobs, probability, certain)
         if (edges := _frame_edges(probability)) is not None:
             spared = edges if spared is None else np.maximum(spared, edges)
@@ -109,6 +109,6 @@ def _look(trio: _Trio) -> _Seen:
     # Flow that catches a ball hides it, so the unwarped neighbours are searched too.
     residuals = prediction.residuals[0].mean(1).cpu().numpy(), np.stack(lumas) - luma
     blobs = [moving_objects.find_blobs(frame, each, probability) for each in residuals]
-    marks = (probability > _CERTAIN).view(np.uint8)
+    marks = (probability > CERTAIN).view(np.uint8)
     certain = len(cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
     return _Seen(probability, np.concatenate(blobs), certain)

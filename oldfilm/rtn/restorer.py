@@ -20,10 +20,11 @@ from oldfilm.imaging.lazy import LazyFrames, trios
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.rtn.blotch_cues import thumbnail_of
 from oldfilm.rtn.blotches import Blotches, BlotchRemover
+from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.inference import Followed, Prediction, followed, predict
 from oldfilm.rtn.levels import THRESHOLDS, Thresholds
 from oldfilm.rtn.network import RTN
-from oldfilm.rtn.postfilter import SURE, Postfilter, postfiltered
+from oldfilm.rtn.postfilter import CERTAIN, SURE, Postfilter, postfiltered
 from oldfilm.rtn.pyramid import Pyramid, Restoration, Scale
 from oldfilm.rtn.scratches import Scratches, find_scratches
 from oldfilm.rtn.unet import UNet
@@ -38,6 +39,7 @@ class Repair(NamedTuple):
     change: np.ndarray  # y, x, 3: float32, to be added to the frame
     defects: np.ndarray  # y, x: bool, what was repaired
     suspected: np.ndarray  # y, x: bool, likely damage that was left
+    uncertain: np.ndarray  # y, x: bool, the RTN's repairs in which it is nowhere certain
 
 
 class _Prepared(NamedTuple):
@@ -148,6 +150,7 @@ class Restorer:
             change = self._enhanced(cleaned, change, probability, defects, postfilter)
         else:
             change = self._repaired(cleaned, change, probability, defects, prepared.blotches)
+        uncertain = defects & ~hysteresis(probability * defects, 0, CERTAIN)
         defects[prepared.blotches.pixels] = True
         if cleaned is not frame:
             change += cleaned - frame
@@ -158,7 +161,7 @@ class Restorer:
             if left.any():
                 suspected |= cv2.resize(left.view(np.uint8), frame.shape[1::-1]) > 0
         defects |= lifted
-        return Repair(change, defects, suspected & ~defects)
+        return Repair(change, defects, suspected & ~defects, uncertain)
 
     def _repaired(
         self,

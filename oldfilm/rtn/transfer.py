@@ -20,7 +20,7 @@ def restore_shot(
 
 
 def _nothing(shape: tuple[int, ...]) -> Repair:
-    return Repair(np.zeros(shape, np.float32), *np.zeros((2, *shape[:2]), bool))
+    return Repair(np.zeros(shape, np.float32), *np.zeros((3, *shape[:2]), bool))
 
 
 def _carried_back(
@@ -61,8 +61,8 @@ def _shown(repairs: dict[int, Repair], mix: Mix) -> Repair:
     """The repair of a video frame, from those of the film frames that it shows."""
     if len(repairs) == 1:
         return next(iter(repairs.values()))
-    change, defects, suspected = (
+    change, *masks = (
         mixed({n: repair[part] for n, repair in repairs.items()}.__getitem__, mix)
-        for part in range(3)
+        for part in range(4)
     )
-    return Repair(change, defects > 0, suspected > 0)
+    return Repair(change, *(mask > 0 for mask in masks))

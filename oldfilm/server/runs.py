@@ -3,6 +3,7 @@
 Workers are new processes, so a script must call these under `if __name__ == "__main__":`.
 """
 
+import getpass
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import import_module
@@ -20,6 +21,7 @@ from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.night import Night, read_deadline
 from oldfilm.schemas.recipe import Recipe
+from oldfilm.schemas.regions import signed
 from oldfilm.server.session import prefect_session
 from oldfilm.store.paths import Place, local, resolve_location, work_folder
 
@@ -48,6 +50,8 @@ def run(
 
     Raises ReelHeld if a shot or a check fails, and ReelWaiting if the reel waits for review.
     """
+    if recipe and recipe.regions:
+        recipe = Recipe(regions=signed(recipe.regions, getpass.getuser())).over(recipe)
     request = RunRequest(scan, archive, work, name, recipe or Recipe(), supersede, review)
     # Bad input, and a reel with nothing to do, are answered without waiting for a server.
     with registered(request, ahead=True) as reel:
@@ -70,6 +74,7 @@ def rerun(
     reason: str = "",
     by: str | None = None,
     review: bool | None = None,
+    remove_regions: Sequence[int] = (),
     scheduler: str | None = None,
     gpu: Gpu = "auto",
 ) -> Location:
@@ -77,9 +82,12 @@ def rerun(
 
     Those of the recipe's settings that a range can have go to those shots, and the others to the
     reel. `keep` keeps the shots as scanned. `waive` names quality checks, and needs a `reason`.
+    The recipe's `regions` join the reel's, and `remove_regions` takes some of those back.
     """
     waive = [waive] if isinstance(waive, str) else list(waive)
-    asked = Rerun(reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review)
+    asked = Rerun(
+        reel, work, shots, recipe or Recipe(), keep, waive, reason, by, review, remove_regions
+    )
     # The reel records the decisions at once, so that they outlast a kill while Prefect starts.
     with registered(asked.request(), ahead=True) as found:
         places = found.name, str(found.folder.parent)

@@ -2,6 +2,7 @@
 
 from oldfilm.stages.checks import RESULT_CHECKS, SCAN_CHECKS, Check
 from oldfilm.stages.colourise import Colourise
+from oldfilm.stages.correct import Correct
 from oldfilm.stages.protocol import Stage
 from oldfilm.stages.restore import Restore
 from oldfilm.stages.stabilise import Stabilise
@@ -12,6 +13,7 @@ STAGES: tuple[type[Stage], ...] = (
     Restore,
     Unfade,
     Colourise,
+    Correct,
 )
 """In the order that they run."""
 

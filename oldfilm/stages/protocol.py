@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Stage(ABC):
     plots: ClassVar[Mapping[str, str]] = {}
     """The titles of the measurements that the report plots along the reel."""
     undo: ClassVar[str] = "Leave {} untreated"
-    """The report's title for the command that switches it off for some shots."""
+    """The report's title for the command that switches it off for some shots, if one can."""
     notice: ClassVar[str] = ""
     """What provenance must say of any reel that it treated."""
     idle_warning: ClassVar[str] = ""
@@ -103,6 +103,10 @@ class Stage(ABC):
 
     def enabled(self) -> bool:
         return getattr(self, self.switch().name) not in (None, False, "off", ())
+
+    def during(self, frames: range) -> Self | None:
+        """This stage with only what bears on a shot's frames, or None if nothing does."""
+        return self
 
     def files(self) -> dict[Path, Setting]:
         """The files that its settings name."""

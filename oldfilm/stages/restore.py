@@ -15,6 +15,10 @@ from oldfilm.stages.files import sha256
 from oldfilm.stages.protocol import WHOLE, Change, Stage
 from oldfilm.stages.settings import File, setting
 
+REPEATS = "repeats_before", "repeats_after"
+"""In a transfer, the figures for how many frames on each side show the same film frame."""
+_MOST_REPEATS = 3
+
 
 @dataclass(frozen=True)
 class Restore(Stage):
@@ -86,7 +90,11 @@ class Restore(Stage):
         return {"defect_area": float(np.count_nonzero(trace) / trace.size)}
 
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
-        return "repaired and enhanced" if self.mode == "enhance" else "repaired"
+        if np.nansum(measured("defect_area")):
+            return "repaired and enhanced" if self.mode == "enhance" else "repaired"
+        if self.mode == "enhance":
+            return "enhanced, with nothing to repair"
+        return "deflickered only" if np.nansum(measured("difference")) else "nothing to repair"
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE
@@ -114,18 +122,23 @@ class Restore(Stage):
             readers=spare_threads(scale.height * scale.width),
         )
         cadence, repairs = restore_shot(restorer, frames, range(len(frames))[wanted])
-        for change, defects, suspected in repairs:
-            trace = defects.view(np.uint8) * np.uint8(255)
-            yield Change(change, trace, figures=_located(suspected), notes=cadence.notes)
+        notes = cadence.notes
+        for index, repair in zip(range(len(frames))[wanted], repairs, strict=True):
+            figures = _located("suspected", repair.suspected)
+            figures |= _located("uncertain", repair.uncertain)
+            if notes:
+                figures |= zip(REPEATS, cadence.repeats(index, _MOST_REPEATS), strict=True)
+            trace = repair.defects.view(np.uint8) * np.uint8(255)
+            yield Change(repair.change, trace, figures=figures, notes=notes)
 
 
-def _located(suspected: np.ndarray) -> dict[str, float]:
-    """The area that is suspect, and the middle of its largest patch, as shares of the frame."""
+def _located(name: str, mask: np.ndarray) -> dict[str, float]:
+    """The area of a mask, and the middle of its largest patch, as shares of the frame."""
     import cv2
 
     x = y = 0.0
-    if suspected.any():
-        _, _, patches, middles = cv2.connectedComponentsWithStats(suspected.view(np.uint8))
-        x, y = middles[1 + patches[1:, cv2.CC_STAT_AREA].argmax()] / suspected.shape[::-1]
-    figures = {"suspected_area": suspected.mean(), "suspected_x": x, "suspected_y": y}
-    return {name: round(float(value), 6) for name, value in figures.items()}
+    if mask.any():
+        _, _, patches, middles = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        x, y = middles[1 + patches[1:, cv2.CC_STAT_AREA].argmax()] / mask.shape[::-1]
+    figures = {"area": np.count_nonzero(mask) / mask.size, "x": x, "y": y}
+    return {f"{name}_{part}": round(float(value), 6) for part, value in figures.items()}

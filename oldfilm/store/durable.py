@@ -1,6 +1,7 @@
 """Writes that survive a crash or a power cut. In S3 every write does."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,3 +29,15 @@ def write_whole(path: Location, text: str) -> None:
         part.write_text(text, encoding="utf-8")
         sync([part])
     sync([path.parent])
+
+
+def share(source: Location, target: Location) -> None:
+    """Give a file a second name, which on most disks takes no room. Neither may be written into."""
+    if not isinstance(target, Path):
+        target.fs.cp_file(str(source), target.path)
+        return
+    with replacing(target) as part:
+        try:
+            part.hardlink_to(str(source))
+        except OSError:  # Some network shares have no links.
+            shutil.copyfile(str(source), part)

@@ -22,7 +22,7 @@ from oldfilm.errors import OldfilmError
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.schemas.location import Location
-from oldfilm.store.durable import sync
+from oldfilm.store.durable import share, sync
 from oldfilm.store.files import naming, stamps_under
 
 FORMAT_VERSION = 1
@@ -169,10 +169,13 @@ class Layer:
             refused = isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
             if refused and not isinstance(self.store, Path):
                 raise
-            raise FrameLost(
-                f"Frame {number} of {self.store / self.name} is missing or damaged: "
-                "run the reel again to remake it."
-            ) from error
+            raise self._lost(number) from error
+
+    def _lost(self, number: int) -> FrameLost:
+        return FrameLost(
+            f"Frame {number} of {self.store / self.name} is missing or damaged: "
+            "run the reel again to remake it."
+        )
 
     def write(self, number: int, frame: np.ndarray, rows: slice = _WHOLE) -> str:
         """Store a frame, or rows of it that fill whole chunks, and return the hash."""
@@ -191,6 +194,15 @@ class Layer:
             for stored, own in self._passes(rows):
                 self.array[number : number + 1, stored] = values[None, own]
         return frame_hash(frame)
+
+    def adopt(self, number: int, other: "Layer") -> None:
+        """Take a frame, as it is stored, from a layer of the same shape and type."""
+        pairs = zip(other._chunks(number, _WHOLE), self._chunks(number, _WHOLE), strict=True)
+        for source, target in pairs:
+            try:
+                share(source, target)
+            except FileNotFoundError as error:
+                raise other._lost(number) from error
 
     def fill(self, frames: Iterable[np.ndarray]) -> list[str]:
         """Write frames whose count is known only at their end, and return their hashes."""

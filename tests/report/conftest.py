@@ -15,7 +15,7 @@ from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.steps import ingest
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Receipt, Shot, Verdict
 from oldfilm.schemas.recipe import Recipe
-from oldfilm.stages import STAGES
+from oldfilm.stages import STAGES, Correct
 from oldfilm.store.durable import write_whole
 from oldfilm.store.layer import Layer
 from reels import make_scan, native, order, shot
@@ -69,7 +69,7 @@ def simulate(reel, shots, frames, recipe):
     reel.drop(Receipt, SCAN, *reel.receipted(SCAN))
     whole = Shot(start=0, stop=frames)
     dirt = np.uint8(255 * (rng.random(picture.shape[:2]) < 2e-4))
-    for turn, kind in enumerate(STAGES):
+    for turn, kind in enumerate(kinds := [kind for kind in STAGES if kind is not Correct]):
         made = native(np.roll(first / np.float32(picture.peak), turn, -1), picture)
         Layer.for_pictures(reel.store, kind.layer, 1, picture).write(0, made)
         Layer.for_traces(reel.store, kind.trace, 1, picture).write(0, dirt)
@@ -78,7 +78,7 @@ def simulate(reel, shots, frames, recipe):
     noise = {name: rng.random(frames) ** 9 / 50 for name in ("level", "difference", "defect_area")}
     table = pd.DataFrame({"frame": numbers, "missing": 0, "certainty": in_shot % 3} | noise)
     text = table.to_csv(index=False, float_format="%.6g")
-    for layer in (SCAN, *(kind.layer for kind in STAGES)):
+    for layer in (SCAN, *(kind.layer for kind in kinds)):
         write_whole(reel.table(layer), text)
         reel.put(Receipt(shot=whole, fingerprint="", hashes=()), layer, whole)
         reel.put(Verdict(layer=layer, pixels="", checks={"missing": True}, findings=()), layer)

@@ -10,6 +10,7 @@ from oldfilm.media.envi.cube import find_cubes
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.media.frames.sequence import FORMATS
 from oldfilm.progress import log
+from oldfilm.reel.corrections import check_regions
 from oldfilm.reel.tiles import unfaded_bands
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
@@ -62,6 +63,7 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
     if info.cubes and (unfit or recipe.deliverables):
         raise OldfilmError(f"{scan} is cubes: leave out `{[*unfit, 'deliverables'][0]}`.")
     _check_deliverables(recipe, scan, info)
+    check_regions(recipe, scan, info)
     stages = [stage for stage in recipe.stages if stage.treats_cubes or not info.cubes]
     for stage in stages:
         stage.preflight(scan, info.picture, info.cubes.wavelengths if info.cubes else ())

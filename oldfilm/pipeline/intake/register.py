@@ -25,6 +25,7 @@ from oldfilm.pipeline.intake.source import (
     stamp,
 )
 from oldfilm.pipeline.shots import check_cuts
+from oldfilm.reel.revision import check_revision
 from oldfilm.reel.state import (
     already_archived,
     package_holding,
@@ -74,6 +75,7 @@ def registered(request: RunRequest, *, ahead: bool = False) -> Iterator[Reel]:
                     info, frames = _facts(Reel(folder), scan, tree, lenient, kept)
                     _claim(folder)
                     reel = Reel(folder, leasing.enter_context(take_lease(folder)))
+                    check_revision(reel, request.seen)
                     _remember(reel, request, scan, tree, info, frames)
                     stack.enter_context(leasing.pop_all())
         except ScanError:

@@ -5,6 +5,7 @@ from typing import Any
 
 from oldfilm.schemas.manifest import Approval, Manifest, Shot, Waiver
 from oldfilm.schemas.recipe import Recipe, files_named, map_files, without_folder
+from oldfilm.schemas.regions import as_remembered
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.paths import Place
 
@@ -29,6 +30,8 @@ class RunRequest:
     approval: Approval | None = None
     redo: tuple[Shot, ...] = ()
     """Frames to treat again, finished or not."""
+    seen: str | None = None
+    """The revision of the reel on which this was decided. It is refused on any other."""
 
     def recipe_for(self, memory: Manifest | None, info: ScanInfo, *, archived: bool) -> Recipe:
         recipe = memory.recipe if memory else self.default
@@ -41,7 +44,9 @@ class RunRequest:
         earlier, recipe = recipe.timed(info), recipe.counted(timed)
         if beside is not None:
             recipe = _revised(recipe, old.counted(earlier), beside.counted(timed))
-        return self.recipe.counted(timed).over(recipe).resolved()
+        recipe = self.recipe.counted(timed).over(recipe)
+        regions = as_remembered(recipe.regions, memory.recipe.regions if memory else ())
+        return Recipe(regions=regions).over(recipe).resolved()
 
     def decisions(self, memory: Manifest | None) -> dict[str, Any]:
         """The manifest's fields besides the recipe."""
@@ -72,6 +77,9 @@ def _revised(recipe: Recipe, before: Recipe, after: Recipe) -> Recipe:
         for name in ("shots", "add_cuts", "remove_cuts")
     }
     kept = {n: [x for x in getattr(recipe, n) if x not in gone] for n, gone in withdrawn.items()}
+    was, now = ({region.unsigned for region in each.regions} for each in (before, after))
+    kept["regions"] = [region for region in recipe.regions if region.unsigned not in was - now]
+    kept["regions"] += [region for region in after.regions if region.unsigned not in was]
     recipe = Recipe.model_validate(edits | kept).over(recipe)
     old = set(before.shots)
     recipe = recipe.with_shots([shot for shot in after.shots if shot not in old])

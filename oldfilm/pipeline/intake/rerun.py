@@ -19,14 +19,15 @@ from oldfilm.reel.plan import ReelPlan
 from oldfilm.reel.state import package_holding, remembered, state_of
 from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Shot, Source
 from oldfilm.schemas.recipe import Recipe, ShotSettings, make_recipe
+from oldfilm.schemas.regions import Region, signed
 from oldfilm.stages import SETTINGS, STAGES
 from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
 
-_AS_SCANNED = {kind.switch().name: "off" for kind in STAGES}
+_AS_SCANNED = {kind.switch().name: "off" for kind in STAGES if kind.switch().by_range}
 _BY_RANGE = {name for name, setting in SETTINGS.items() if setting.by_range}
-_WHOLE_REEL = {"picture", *SETTINGS} - _BY_RANGE
+_WHOLE_REEL = {"picture", *SETTINGS} - _BY_RANGE - {"regions"}
 """Settings that change pixels, and that a reel has only one of."""
 
 
@@ -44,10 +45,12 @@ class Rerun:
     by: str | None = None
     """None stands for the user who runs this."""
     review: bool | None = None
+    remove_regions: Sequence[int] = ()
+    """Corrections to take back, by their places in the reel's `regions`."""
 
     def request(self) -> RunRequest:
         reel = find_reel(self.reel, self.work)
-        manifest, known = _memory(reel), reel_status(reel).shots
+        manifest, known = memory(reel), reel_status(reel).shots
         named, is_all = _chosen(self.shots, known, reel.name), self.shots == "all"
         failed = [_frames(shot) for shot in known if shot.state == "failed"]
         manifest = manifest if self.recipe.edl else with_new_list(manifest, reel.name)
@@ -65,6 +68,7 @@ class Rerun:
             _without_exceptions(manifest.recipe, settings, known) if is_all else manifest.recipe
         )
         recipe = _decided(reel, manifest, recipe, settings, [] if is_all else named or failed)
+        recipe = make_recipe(regions=self._regions(manifest.recipe, asked)).over(recipe)
         if known:
             check_starts(manifest.scan, recipe, known[-1].stop)
         waivers, plan = [], ReelPlan.of(reel, manifest)
@@ -78,8 +82,23 @@ class Rerun:
             redo=() if waivers else tuple(named),
         )
 
+    def _regions(self, earlier: Recipe, asked: Recipe) -> list[Region]:
+        """Corrections add up, until they are taken back one by one, or cleared."""
+        had, removed = earlier.regions, set(self.remove_regions)
+        if unknown := removed - set(range(len(had))):
+            raise OldfilmError(
+                f"{self.reel} has {len(had)} regions, counted from 0, and {min(unknown)} is not "
+                "among them: its report lists them."
+            )
+        if not asked.regions and "regions" in asked.model_fields_set:
+            return []
+        named = all(region.by for region in asked.regions)
+        added = asked.regions if named else signed(asked.regions, _who(self.by))
+        return [*(region for n, region in enumerate(had) if n not in removed), *added]
 
-def _memory(reel: Reel) -> Manifest:
+
+def memory(reel: Reel) -> Manifest:
+    """What a reel remembers, in its work folder or in its last package."""
     state = state_of(reel)
     manifest = remembered(reel, state.scan, state.destination) if state else reel.get(Manifest)
     if manifest is None:
@@ -193,7 +212,7 @@ def approving(
 ) -> RunRequest:
     """The request to publish what waits for review, provided that it is the `result` named."""
     reel, by, note = find_reel(name, work), _who(by), _text(note, "note")
-    manifest, status, state = _memory(reel), reel_status(reel), state_of(reel)
+    manifest, status, state = memory(reel), reel_status(reel), state_of(reel)
     request, waiting = _as_before(reel, manifest), state and state.result
     # One that was approved, and whose publishing was cut short. A changed result waits again.
     approved = status.state in ("waiting", "unfinished") and manifest.approval
@@ -219,7 +238,7 @@ def approving(
 def forecast(request: RunRequest) -> list[str]:
     """What a rerun would do, in lines. Nothing is written."""
     reel = find_reel(request.name or "", request.work)
-    before, source, state = _memory(reel), reel.get(Source), state_of(reel)
+    before, source, state = memory(reel), reel.get(Source), state_of(reel)
     recipe = request.recipe_for(before, before.info, archived=False)
     plan = ReelPlan.of(reel, before.model_copy(update={"recipe": recipe}))
     redoing = request.redo or (state and state.redoing)

@@ -1,0 +1,69 @@
+"""The job that applies a restorer's corrections. It computes only the frames that have any."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from oldfilm.pipeline.jobs import Job
+from oldfilm.reel.corrections import Corrector
+from oldfilm.reel.plan import ReelPlan
+from oldfilm.schemas.manifest import SCAN, Failure, Receipt
+from oldfilm.stages import Correct, Restore
+from oldfilm.store.layer import Layer
+
+
+class CorrectionJob(Job):
+    def run(self, device: str, tick: Callable[[], object]) -> None:
+        reel, frames = self.reel, self.shot.frames
+        layer = cache(lambda name: Layer(reel.store, name))
+        source, target, traces = map(layer, (self.step.source, self.layer, Correct.trace))
+        correct = self._corrector(lambda name, number: layer(name).read(number))
+        hashes, trace_hashes, used = self._given_hashes(), [], dict[object, None]()
+        for number in frames:
+            reel.check_lease()
+            if correct and (regions := correct.regions_at(number)):
+                frame, trace = correct(number)
+                hashes[number] = target.write(number, frame)
+                used |= dict.fromkeys(regions)
+            else:
+                target.adopt(number, source)
+                trace = np.zeros(self.picture.shape[:2], np.uint8)
+            trace_hashes.append(traces.write(number, trace))
+            tick()
+        target.sync(frames)
+        traces.sync(frames)
+        receipt = Receipt(
+            shot=self.shot,
+            fingerprint=self.fingerprint,
+            treatment=self.stage.identity() if self.stage and used else {},
+            hashes=tuple(hashes[number] for number in frames),
+            trace_hashes=tuple(trace_hashes),
+            notes=tuple(dict.fromkeys(map(str, used))),
+        )
+        reel.drop(Failure, self.layer, self.shot)
+        reel.put(receipt, self.layer, self.shot)
+
+    def _given_hashes(self) -> dict[int, str]:
+        return {
+            number: value
+            for receipt in self._receipts(self.step.source)
+            for number, value in enumerate(receipt.hashes, receipt.shot.start)
+        }
+
+    def _receipts(self, layer: str) -> list[Receipt]:
+        """Those of a layer that hold the frames which this job reads."""
+        first, stop = self.context.start, self.context.stop
+        pieces = (p for p in self.reel.receipted(layer) if p.start < stop and first < p.stop)
+        return [self.reel.need(Receipt, layer, piece) for piece in pieces]
+
+    def _corrector(self, read: Callable[[str, int], np.ndarray]) -> Corrector | None:
+        if not isinstance(self.stage, Correct):
+            return None
+        plan = ReelPlan.of(self.reel)
+        earlier = plan.steps[:-1]
+        layers = {SCAN: plan.info.picture} | {step.layer: step.made for step in earlier}
+        receipts = {step.layer: self._receipts(step.layer) for step in earlier}
+        moves = {n: t for some in receipts.values() for r in some for n, t in r.transforms.items()}
+        figures = {n: f for r in receipts.get(Restore.layer, ()) for n, f in r.figures.items()}
+        return Corrector(self.stage, self.context, read, layers, self.area, moves, figures)
