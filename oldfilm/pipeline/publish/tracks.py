@@ -35,7 +35,8 @@ class Track(NamedTuple):
             "timecode": None,
             "keycode": None,
             "gaps": (),
-            "tags": {},
+            "about": {},
+            "notes": (),
         }
         return self._replace(info=self.info.model_copy(update=whole))
 
