@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -29,6 +29,19 @@ class LazyFrames(Sequence[np.ndarray]):
 
     def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
         return self.fetch(self.numbers[index])
+
+
+class Rolling(Generic[A]):
+    """Items by number, from `first` up, made in order as they are asked for. The last few stay."""
+
+    def __init__(self, items: Iterable[A], first: int, kept: int) -> None:
+        self._items, self._stop, self._held = iter(items), first, deque[A](maxlen=kept)
+
+    def __getitem__(self, number: int) -> A:
+        while self._stop <= number:
+            self._held.append(next(self._items))
+            self._stop += 1
+        return self._held[number - self._stop]
 
 
 def spare_threads(pixels: int) -> int:

@@ -157,8 +157,8 @@ class Job:
             blank = np.zeros(made.shape[:2], np.uint8)
             return (_Made(widened(source.read(number), made), blank) for number in numbers)
 
-        # A stage that moves a frame fills its edges from those around.
-        read = lru_cache(_NEIGHBOURING_FRAMES * self.step.kind.moves_pixels)(source.read)
+        # A stage has only just read the frame that it has finished, and often those around it.
+        read = lru_cache(_NEIGHBOURING_FRAMES)(source.read)
 
         def apply(numbered: tuple[int, Change]) -> _Made:
             number, change = numbered
@@ -167,7 +167,7 @@ class Job:
             if not np.isfinite(change.rgb.sum() + sum(change.terms)):
                 return _Made(frame, trace, change, finite=False)
             result = move(frame, change.terms, made, shown)
-            if result is frame and (shown != treated or self.step.kind.moves_pixels):
+            if result is frame:
                 result = frame.copy()
             chroma_only = self.step.kind.adds_colour
             result[shown] = add_change(result[shown], change.rgb, made, chroma_only=chroma_only)

@@ -14,6 +14,9 @@ from oldfilm.rtn.blotch_cues import REACH, blotch_cues, contrast, references, sp
 from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.unet import UNet, blotch_logit
 
+SIGHT = 3 * REACH + 1
+"""The furthest frame whose thumbnail a frame's blotches can depend on."""
+
 _POSSIBLE, _LIKELY = 0.1, 0.3
 _FRINGE, _LEAST_AREA = 3, 5
 """In a thumbnail's pixels. Smaller marks are the RTN's."""

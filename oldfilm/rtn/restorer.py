@@ -7,19 +7,21 @@ what is left: dirt, hairs and deep scratches.
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from oldfilm.imaging.colour import is_neutral, luma
 from oldfilm.imaging.flicker import apply_gain
 from oldfilm.imaging.grain import lost_texture, missing_grain
-from oldfilm.imaging.lazy import LazyFrames, trios
+from oldfilm.imaging.lazy import LazyFrames, Rolling, trios
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.rtn.blotch_cues import thumbnail_of
-from oldfilm.rtn.blotches import Blotches, BlotchRemover
+from oldfilm.rtn.blotches import SIGHT, Blotches, BlotchRemover
 from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.inference import Followed, Prediction, followed, predict
 from oldfilm.rtn.levels import THRESHOLDS, Thresholds
@@ -31,6 +33,9 @@ from oldfilm.rtn.unet import UNet
 
 _RUN_UP = 5
 """Frames that the network sees on each side of those that are wanted."""
+
+_KEPT_FRAMES, _KEPT_PIXELS = 9, 13_000_000
+"""The most that is kept of deflickered frames, for the fills of blotches in the frames nearby."""
 
 
 class Repair(NamedTuple):
@@ -49,6 +54,23 @@ class _Prepared(NamedTuple):
     gain: np.ndarray
     blotches: Blotches
     scratches: Scratches
+
+
+class _Enlarged(NamedTuple):
+    """A prediction, with its frame at full size as it was prepared."""
+
+    prediction: Prediction
+    postfilter: Postfilter
+    prepared: _Prepared
+    cleaned: np.ndarray
+    lifted: np.ndarray
+    levels: list[Tensor]
+
+
+class _Shrunk(NamedTuple):
+    thumbnail: np.ndarray
+    small: list[np.ndarray]
+    """The frame at the RTN's size, until it is taken."""
 
 
 @dataclass(frozen=True)
@@ -75,16 +97,15 @@ class Restorer:
         given = self._given(frames, gains, seen, waiting)
         predictions = postfiltered(predict(self.network, given, len(seen), self.readers), len(seen))
 
-        def enlarged(item: tuple[Prediction, Postfilter, _Prepared]) -> tuple:
-            large = self.scale.factor > 1
-            return *item, pyramid.levels(
-                self._cleaned(frames[item[2].number], item[2])[0]
-            ) if large else []
+        def enlarged(item: tuple[Prediction, Postfilter, _Prepared]) -> _Enlarged:
+            cleaned, lifted = self._cleaned(frames[item[2].number], item[2])
+            levels = pyramid.levels(cleaned) if self.scale.factor > 1 else []
+            return _Enlarged(*item, cleaned, lifted, levels)
 
         items = in_parallel(enlarged, ((*p, waiting.popleft()) for p in predictions), self.readers)
         first = wanted.start - seen.start
         restorations = (
-            (pyramid.restore(trio[0][0], [item[3] for item in trio]), trio[0][1], trio[0][2])
+            (pyramid.restore(trio[0].prediction, [item.levels for item in trio]), trio[0])
             for trio in islice(trios(items, len(seen)), first, first + len(wanted))
         )
         return in_parallel(lambda each: self._finish(frames, *each), restorations, self.readers)
@@ -98,23 +119,25 @@ class Restorer:
     ) -> Iterator[Followed]:
         """The frames as `predict` takes them. What was done to each is added to `waiting`."""
         numbers, filled = list(gains), deque[Blotches]()
-        steadied = LazyFrames(lambda number: apply_gain(frames[number], gains[number]), numbers)
-        thumbnails = LazyFrames(lambda n: apply_gain(thumbnail_of(frames[n]), gains[n]), numbers)
+        kept = min(_KEPT_PIXELS // (self.scale.height * self.scale.width), _KEPT_FRAMES)
+        steadied = LazyFrames(lru_cache(kept)(lambda n: apply_gain(frames[n], gains[n])), numbers)
+        shrunk = self._shrunk(frames, gains, seen)
+        thumbnails = LazyFrames(lambda index: shrunk[index].thumbnail, range(len(numbers)))
         remove_blotches = BlotchRemover(
             self.blotch_detector, steadied, thumbnails, self.dirt.blotch
         )
 
-        def blotches() -> Iterator[tuple[int, Blotches]]:
+        def blotches() -> Iterator[tuple[int, Blotches, np.ndarray]]:
             for index in seen:
                 filled.append(remove_blotches(index))
-                yield index, filled[-1]
+                yield index, filled[-1], shrunk[index].small.pop()
 
-        def small(item: tuple[int, Blotches]) -> np.ndarray:
-            index, marks = item
+        def small(item: tuple[int, Blotches, np.ndarray]) -> np.ndarray:
+            index, marks, frame = item
             if len(marks.colours):
                 frame = self.scale.small(marks.filled(steadied[index]))
             else:
-                frame = apply_gain(self.scale.small(frames[numbers[index]]), gains[numbers[index]])
+                frame = apply_gain(frame, gains[numbers[index]])
             return cv2.merge([frame, np.full(frame.shape[:2], self.enhance > 0, np.float32)])
 
         smalls = followed(in_parallel(small, blotches(), self.readers), len(seen), self.readers)
@@ -126,6 +149,20 @@ class Restorer:
                 frame[..., :3] += scratches.lifted(frame[..., :3], frame.shape)[0]
             yield Followed(frame, flows)
 
+    def _shrunk(
+        self, frames: Sequence[np.ndarray], gains: dict[int, np.ndarray], seen: range
+    ) -> Rolling[_Shrunk]:
+        """The frames in and around `seen`, each read once for both of its smaller sizes."""
+        numbers = list(gains)
+
+        def shrink(index: int) -> _Shrunk:
+            frame, gain = frames[numbers[index]], gains[numbers[index]]
+            small = [self.scale.small(frame)] if index in seen else []
+            return _Shrunk(apply_gain(thumbnail_of(frame), gain), small)
+
+        near = range(max(seen.start - SIGHT, 0), min(seen.stop + SIGHT, len(numbers)))
+        return Rolling(in_parallel(shrink, near, self.readers), near.start, 2 * SIGHT + 1)
+
     def _cleaned(self, frame: np.ndarray, prepared: _Prepared) -> tuple[np.ndarray, np.ndarray]:
         """A frame at full size as it was prepared, and the mask of its lifted scratches."""
         frame = prepared.blotches.filled(apply_gain(frame, prepared.gain))
@@ -135,14 +172,10 @@ class Restorer:
         return frame + change, mask
 
     def _finish(
-        self,
-        frames: Sequence[np.ndarray],
-        restoration: Restoration,
-        postfilter: Postfilter,
-        prepared: _Prepared,
+        self, frames: Sequence[np.ndarray], restoration: Restoration, enlarged: _Enlarged
     ) -> Repair:
+        _, postfilter, prepared, cleaned, lifted, _ = enlarged
         frame, (change, probability) = frames[prepared.number], restoration
-        cleaned, lifted = self._cleaned(frame, prepared)
         if is_neutral(frame):  # Grey film must gain no colour.
             change = cv2.cvtColor(luma(change), cv2.COLOR_GRAY2RGB)
         defects, suspected = postfilter.masks(probability, self.scale, self.dirt, self.scratches)
@@ -152,8 +185,7 @@ class Restorer:
             change = self._repaired(cleaned, change, probability, defects, prepared.blotches)
         uncertain = defects & ~hysteresis(probability * defects, 0, CERTAIN)
         defects[prepared.blotches.pixels] = True
-        if cleaned is not frame:
-            change += cleaned - frame
+        change += cleaned - frame
         if self.flicker.flicker_share < 1:  # Damage is sought without flicker, even where it stays.
             kept = (self.flicker.flicker_share * prepared.gain, prepared.gain)
             change += apply_gain(frame, kept[0]) - apply_gain(frame, kept[1])
