@@ -1,6 +1,7 @@
 """Divide a reel into shots."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from oldfilm.imaging.colour import luma, thumbnail
 from oldfilm.imaging.lazy import LazyFrames
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
+from oldfilm.pipeline.passes import Pass, undone
 from oldfilm.progress import bar, log
 from oldfilm.reel.listed_cuts import listed_cuts
 from oldfilm.reel.plan import ReelPlan
@@ -26,15 +28,15 @@ from oldfilm.store.reel import Reel
 _SAMPLES = 9
 
 
-def _detect(frames: Iterable[np.ndarray], picture: Picture, count: int | None) -> list[range]:
+def _detect(frames: Iterable[np.ndarray], picture: Picture) -> list[range]:
     greys = in_parallel(lambda frame: luma(thumbnail(frame, picture, 320)), frames)
-    return cuts.find_shots(bar("shots", count, greys))
+    return cuts.find_shots(greys)
 
 
 def find_shots(scan: Place) -> list[Shot]:
     """The shots of a video or a frame sequence."""
     opened = media.open_scan(local(scan))
-    found = _detect(opened.frames(), opened.info.picture, opened.expected_frames)
+    found = _detect(bar("shots", opened.expected_frames, opened.frames()), opened.info.picture)
     return [Shot(start=frames.start, stop=frames.stop) for frames in found]
 
 
@@ -57,43 +59,74 @@ def check_cuts(scan: Location, recipe: Recipe, info: ScanInfo, length: int) -> l
     )
 
 
+@dataclass(frozen=True)
+class ShotsJob(Pass):
+    """Finds the cuts of an ingested reel, and with `seeks_picture` its overscan, once."""
+
+    fingerprint: str
+    seeks_picture: bool
+
+    def _known(self) -> Cuts | None:
+        known = self.reel.get(Cuts)
+        return known if known and known.fingerprint == self.fingerprint else None
+
+    def is_done(self) -> bool:
+        known = self._known()
+        return known is not None and not (self.seeks_picture and known.surround is None)
+
+    def run(self, device: str, tick: Callable[[], object]) -> None:
+        reel, layer, picture = self.reel, Layer(self.reel.store, SCAN), self.picture
+
+        def read(number: int) -> np.ndarray:
+            tick()
+            return layer.read(number)
+
+        if (known := self._known()) is None:
+            found = _detect(in_parallel(read, self.piece.frames), picture)
+            known = Cuts(fingerprint=self.fingerprint, starts=tuple(shot.start for shot in found))
+            reel.put(known)
+        if self.seeks_picture and known.surround is None:
+            frames = _small(layer, picture, self.piece.frames)
+            rectangle, surround, film = overscan.find_picture(frames, picture.width, picture.height)
+            rows = [] if film is None else film.round(6).tolist()
+            located = tuple(row if np.isfinite(row).all() else None for row in rows)
+            area = {"picture": rectangle, "surround": surround, "film": located}
+            reel.put(Cuts.model_validate(dict(known) | area))
+
+
+def _small(layer: Layer, picture: Picture, numbers: Sequence[int]) -> LazyFrames:
+    return LazyFrames(lambda n: thumbnail(layer.read(n), picture, overscan.SIDE), numbers)
+
+
+def shots_jobs(reel: Reel) -> list[ShotsJob]:
+    """What is left to find in a reel's frames, once its recipe is seen to fit them."""
+    manifest, length = reel.need(Manifest), reel.length
+    check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
+    if manifest.info.cubes:
+        return []
+    picture, whole = manifest.info.picture, Shot(start=0, stop=length)
+    sample = np.unique(np.linspace(0, length - 1, _SAMPLES + 2)[1:-1].round().astype(int)).tolist()
+    for stage in manifest.recipe.stages:
+        stage.check_samples(str(manifest.scan), _small(Layer(reel.store, SCAN), picture, sample))
+    is_auto = manifest.recipe.picture == "auto"
+    return undone([ShotsJob(reel, "shots", whole, picture, reel.pixels(SCAN), is_auto)])
+
+
 def mark_cuts(reel: Reel) -> ReelPlan:
-    """Find the cuts and the overscan of an ingested reel, once, which completes its plan."""
-    manifest, known, length = reel.need(Manifest), reel.get(Cuts), reel.length
-    listed = check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
+    """Add a reel's edit list to what its `shots_jobs` found, which completes its plan."""
+    manifest = reel.need(Manifest)
     if manifest.info.cubes:
         return ReelPlan.of(reel, manifest)
-    layer, picture, fingerprint = Layer(reel.store, SCAN), manifest.info.picture, reel.pixels(SCAN)
-
-    def small(number: int) -> np.ndarray:
-        return thumbnail(layer.read(number), picture, overscan.SIDE)
-
-    sample = np.unique(np.linspace(0, length - 1, _SAMPLES + 2)[1:-1].round().astype(int))
-    for stage in manifest.recipe.stages:
-        stage.check_samples(str(manifest.scan), LazyFrames(small, sample.tolist()))
-    if known is None or known.fingerprint != fingerprint:
-        found = _detect(in_parallel(layer.read, range(length)), picture, length)
-        known = Cuts(fingerprint=fingerprint, starts=tuple(shot.start for shot in found))
-        log.info("%s: found %d shot%s", reel.name, len(found), "s" * (len(found) > 1))
-        reel.put(known)
-    if known.listed != tuple(listed):
-        reel.put(known := known.model_copy(update={"listed": tuple(listed)}))
+    listed = check_cuts(manifest.scan, manifest.recipe, manifest.info, reel.length)
+    if (known := reel.need(Cuts)).listed != tuple(listed):
+        reel.put(known.model_copy(update={"listed": tuple(listed)}))
+    log.info("%s: found %d shot%s", reel.name, len(known.starts), "s" * (len(known.starts) > 1))
     if listed:
         shots = len(listed) - 1, listed[0], listed[-1] - 1
         log.info("%s: its edit list gives %d shots, in frames %d-%d", reel.name, *shots)
-    if known.surround is None and manifest.recipe.picture == "auto":
-        frames = LazyFrames(small, range(length))
-        rectangle, surround, film = overscan.find_picture(frames, picture.width, picture.height)
-        rows = [] if film is None else film.round(6).tolist()
-        located = tuple(row if np.isfinite(row).all() else None for row in rows)
-        reel.put(
-            Cuts.model_validate(
-                dict(known) | {"picture": rectangle, "surround": surround, "film": located}
-            )
-        )
     plan = ReelPlan.of(reel, manifest)
-    if not plan.rectangle.fills(picture):
+    if not plan.rectangle.fills(manifest.info.picture):
         area = "{2}x{3} at {0}, {1}".format(*plan.rectangle)
         log.info("%s: treating %s, and leaving what is around it", reel.name, area)
-    layer.set_rectangle(plan.rectangle)
+    Layer(reel.store, SCAN).set_rectangle(plan.rectangle)
     return plan

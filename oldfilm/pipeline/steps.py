@@ -9,7 +9,7 @@ from oldfilm.pipeline.ingest import begin_ingest
 from oldfilm.pipeline.jobs import Work
 from oldfilm.pipeline.passes import undone
 from oldfilm.pipeline.pending import open_jobs, open_tile_jobs
-from oldfilm.pipeline.shots import mark_cuts
+from oldfilm.pipeline.shots import mark_cuts, shots_jobs
 from oldfilm.progress import log
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.store.reel import Reel
@@ -40,6 +40,7 @@ def treat(
     """Take a reel from its scan to its last layer. `check(plan, step)` raises if a layer fails."""
     ingest(reel, executor)
     check(ReelPlan.of(reel), None)
+    executor.process(executor.call(f"{reel.name}: check recipe", partial(shots_jobs, reel)))
     plan = executor.call(f"{reel.name}: find shots", partial(mark_cuts, reel))
     if plan.picture_is_unclear:
         check(plan, None)

@@ -117,7 +117,8 @@ def test_each_pass_resumes_and_decay_between_the_runs_is_cured(small_pieces, tmp
         with pytest.raises(Stopped):
             run(request, executor)
     assert executor.done == [(n, at) for n in ("ingest", "check scan") for at in (0, 4)] + [
-        ("encode", 0)
+        ("shots", 0),
+        ("encode", 0),
     ]
     # Decay leaves a file's date as it was.
     stamps = {

@@ -42,7 +42,7 @@ IN_THE_UPLOAD = "oldfilm.store.versions sha256_of 5"
 STEPS = {
     "ingest": "oldfilm.flows.fan_out _settle 1 ingest",
     "check the scan": "oldfilm.pipeline.qc.validate judge 1",
-    "find shots": "oldfilm.imaging.cuts find_shots 1",
+    "find shots": "oldfilm.flows.fan_out _settle 1 shots",
     "restore": AFTER_A_SHOT,
     "check": "oldfilm.pipeline.qc.validate judge 2",
     "encode": "oldfilm.flows.fan_out _settle 1 encode",

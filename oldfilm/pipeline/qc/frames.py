@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oldfilm.imaging import qc_measures
 from oldfilm.imaging.colour import luma, move, thumbnail
+from oldfilm.imaging.lazy import spare_threads
 from oldfilm.imaging.qc_measures import FrameStats
+from oldfilm.imaging.threads import in_parallel
 from oldfilm.imaging.weave.tracking import weave
 from oldfilm.reel.area import Area
 from oldfilm.reel.plan import Step
@@ -28,27 +31,31 @@ _TERMS = *_TRANSFORM, "margin_left", "margin_top", "margin_right", "margin_botto
 _UNMOVED = 1, 0, 0, 0, 1, 0, 0, 0, 0, 0
 _MISSING: Row = {"missing": 1}
 _WEAVE_SIDE = 480
+_SHORTEST_RUN = 8
+"""Of frames for one thread, which also reads those at its ends."""
 
 
 def scan_rows(reel: Reel, info: ScanInfo, hashes: dict[int, str]) -> Iterator[Row]:
     """A row for each of the scan's frames whose hash is given."""
     layer = Layer(reel.store, SCAN)
-    for number, expected in hashes.items():
+
+    def row(number: int) -> Row:
         try:
             frame = layer.read(number)
             for _ in read_cube(reel, SCAN_CUBE, info, number) if info.cubes else ():
                 pass
         except FrameLost:
-            yield _MISSING
-            continue
+            return _MISSING
         stats = qc_measures.frame_stats(frame, info.picture)
-        yield {
+        return {
             "missing": 0,
-            "altered": frame_hash(frame) != expected,
+            "altered": frame_hash(frame) != hashes[number],
             "non_finite": not np.isfinite(stats.level),
             "level": stats.level,
             "contrast": stats.contrast,
         }
+
+    return in_parallel(row, hashes, 1 + spare_threads(info.picture.width * info.picture.height))
 
 
 def step_rows(
@@ -56,17 +63,26 @@ def step_rows(
 ) -> Iterator[Row]:
     """A row for each frame of a piece, which lies in these shots."""
     layers = [Layer(reel.store, name) for name in (step.source, step.layer, step.kind.trace)]
-    for shot in shots:
-        frames = range(max(shot.start, piece.start), min(shot.stop, piece.stop))
+
+    def rows(run: tuple[Shot, Shot]) -> list[Row]:
+        shot, frames = run[0], run[1].frames
         near = range(max(frames.start - REACH, shot.start), min(frames.stop + REACH, shot.stop))
         parts = (p for p in step.pieces(shot) if p.start < near.stop and near.start < p.stop)
         receipts = filter(None, (reel.get(Receipt, step.layer, part) for part in parts))
         measures = _ShotMeasures(step, area, shot, list(receipts), *layers)
-        rows = [measures.row(number) for number in frames]
-        if step.kind.moves_pixels and not any(row["missing"] for row in rows):
-            jolts = measures.weave(near)
-            rows = [row | jolts[number] for number, row in zip(frames, rows, strict=True)]
-        yield from rows
+        found = [measures.row(number) for number in frames]
+        if not step.kind.moves_pixels or any(row["missing"] for row in found):
+            return found
+        jolts = measures.weave(near)
+        return [row | jolts[number] for number, row in zip(frames, found, strict=True)]
+
+    threads = 1 + spare_threads(step.made.width * step.made.height)
+    longest = max(-(-len(piece.frames) // threads), _SHORTEST_RUN)
+    within = (Shot(start=max(s.start, piece.start), stop=min(s.stop, piece.stop)) for s in shots)
+    runs = (
+        (shot, run) for shot, part in zip(shots, within, strict=True) for run in part.split(longest)
+    )
+    return chain.from_iterable(in_parallel(rows, runs, threads))
 
 
 class _Result(NamedTuple):
