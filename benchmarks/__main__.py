@@ -8,13 +8,37 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import cubes, formats, orchestration, reel, stages, start, steps, weave
+from benchmarks import (
+    cluster,
+    cores,
+    cubes,
+    formats,
+    orchestration,
+    peers,
+    reel,
+    stages,
+    start,
+    steps,
+    weave,
+)
 from benchmarks.timing import machine
 from oldfilm.server.session import prefect_session
 
 SUITES = {
     suite.__name__.removeprefix("benchmarks."): suite
-    for suite in (start, formats, stages, weave, cubes, steps, reel, orchestration)
+    for suite in (
+        start,
+        formats,
+        peers,
+        stages,
+        weave,
+        cubes,
+        steps,
+        reel,
+        cluster,
+        cores,
+        orchestration,
+    )
 }
 
 

@@ -1,4 +1,4 @@
-"""Seconds for a cube of 240 bands, 411x329 / 1300x1040. The flow also checks and archives."""
+"""Core-seconds for a cube of 240 bands, 411x329 / 1300x1040. The flow also checks and archives."""
 
 from pathlib import Path
 

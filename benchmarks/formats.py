@@ -1,4 +1,4 @@
-"""Seconds to ingest 6 / 60 frames of 2K. The baseline, `ffmpeg`, decodes, hashes and writes."""
+"""Core-seconds to ingest 3 / 30 frames of 2K. The baseline, `ffmpeg`, also hashes and writes."""
 
 import hashlib
 import shutil
@@ -60,7 +60,7 @@ def _against_libraries(scan: Path, folder: Path) -> float:
 
 
 def run(folder: Path, seed: int) -> None:
-    source = film.save_dpx(folder / "source", film.worn(seed, [6]), film.TWO_K) / "%06d.dpx"
+    source = film.save_dpx(folder / "source", film.worn(seed, [3]), film.TWO_K) / "%06d.dpx"
     table.features("Python", "Command and flow")
     for name, (file, options) in _FORMATS.items():
         small = emptied(folder / "small") / file

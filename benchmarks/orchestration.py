@@ -10,9 +10,9 @@ from pathlib import Path
 from sys import executable
 
 import numpy as np
-import psutil
 
 import oldfilm
+from benchmarks.probe import family_seconds
 from oldfilm import Recipe, media
 from oldfilm.compute.threads import Threads
 from oldfilm.imaging.picture import Picture
@@ -32,14 +32,9 @@ def make_scan(path: Path, frames: int) -> Path:
 @contextmanager
 def measured(what: str, count: int) -> Iterator[None]:
     """CPU time is that of this process and all that it started, the server included."""
-
-    def cpu() -> float:
-        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return sum(sum(member.cpu_times()[:4]) for member in family)
-
-    start, used = time.perf_counter(), cpu()
+    start, used = time.perf_counter(), family_seconds()
     yield
-    wall, used = time.perf_counter() - start, cpu() - used
+    wall, used = time.perf_counter() - start, family_seconds() - used
     each = f" ({wall / count:.3f} s and {used / count:.3f} s each)"
     print(f"{what}: {wall:.1f} s, {used:.1f} s of CPU{each}", flush=True)
 

@@ -1,4 +1,4 @@
-"""Seconds for each treatment of 640x360 film, small / large. The flow also checks and archives."""
+"""Core-seconds for each treatment at 640x360, small / large. The flow also checks and archives."""
 
 import time
 from pathlib import Path
@@ -22,40 +22,36 @@ def rtn_seconds(frames: int, size: tuple[int, int] = film.SD) -> float:
 
 
 def _dinov2_seconds(frames: int) -> float:
-    """On every frame and all cores, as its library runs it by default. No matching is counted."""
+    """On every frame, as its library runs it by default. No matching is counted."""
     from transformers import Dinov2Model, logging
 
     logging.disable_progress_bar()
     model = Dinov2Model.from_pretrained(model_folder(DINOV2)).requires_grad_(False)
     model(frame := torch.rand(1, 3, 364, 644))
-    start = time.perf_counter()
+    start = time.process_time()
     for _ in range(8):
         model(frame)
-    return frames * (time.perf_counter() - start) / 8
+    return frames * (time.process_time() - start) / 8
 
 
 def run(folder: Path, seed: int) -> None:
     table.features(*INTERFACES)
-    long = [film.save_video(folder / f"long{n}.mkv", film.worn(seed, [n])) for n in (30, 300)]
+    long = [film.save_video(folder / f"long{n}.mkv", film.worn(seed, [n])) for n in (6, 60)]
     for mode in "repair", "enhance":
-        compare(f"{mode}, 30 / 300 frames", rtn_seconds(300), "restore", long, mode=mode)
-    cut = [film.save_video(folder / f"cut{n}.mkv", film.worn(seed, [10] * n)) for n in (3, 30)]
-    compare("repair, 3 / 30 shots of 10", rtn_seconds(300), "restore", cut, mode="repair")
+        compare(f"{mode}, 6 / 60 frames", rtn_seconds(60), "restore", long, mode=mode)
 
     [first] = film.clean(seed, [1])
     good = film.save_picture(folder / "good.png", first)
     grey = [
-        film.save_video(folder / f"grey{n}.mkv", film.clean(seed, [n]), grey=True)
-        for n in (30, 300)
+        film.save_video(folder / f"grey{n}.mkv", film.clean(seed, [n]), grey=True) for n in (6, 60)
     ]
-    compare("colourise, 30 / 300 frames", _dinov2_seconds(300), "colourise", grey, keys=good)
+    compare("colourise, 6 / 60 frames", _dinov2_seconds(60), "colourise", grey, keys=good)
 
     pair = good, film.save_picture(folder / "faded.png", fade(first))
     book = build_codebook(folder / "book", [pair])
     faded = [
-        film.save_video(folder / f"faded{n}.mkv", map(fade, film.clean(seed, [n])))
-        for n in (10, 100)
+        film.save_video(folder / f"faded{n}.mkv", map(fade, film.clean(seed, [n]))) for n in (6, 60)
     ]
     for method in "fit", "cluster", "nearest":
-        name, baseline = f"unfade {method}, 10 / 100 frames", exhaustive_seconds(film.SD, 3)
-        compare(name, 100 * baseline, "unfade", faded, codebook=book, method=method)
+        name, baseline = f"unfade {method}, 6 / 60 frames", exhaustive_seconds(film.SD, 3)
+        compare(name, 60 * baseline, "unfade", faded, codebook=book, method=method)

@@ -1,4 +1,4 @@
-"""The best of five, in seconds. The baseline is Python itself, or `ffprobe` on the same frame."""
+"""Wall seconds, the best of five. The baseline is Python itself, or `ffprobe` on the same frame."""
 
 import sys
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from benchmarks.timing import Cost, command, program
 
 
 def _best(cost: Callable[..., Cost], *words: object) -> str:
-    return table.figure(min(cost(*words).seconds for _ in range(5)))
+    return table.figure(min(cost(*words).wall for _ in range(5)))
 
 
 def run(folder: Path, seed: int) -> None:

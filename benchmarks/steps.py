@@ -1,6 +1,7 @@
-"""Seconds for the steps around a treatment, on 3 / 30 shots of 20 frames at 640x360."""
+"""Core-seconds for the steps around a treatment, on 3 / 30 shots of 10 frames at 640x360."""
 
 import sys
+import time
 import timeit
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def _pandas_seconds(package: Path) -> float:
         for file in (package / "data" / "measurements").iterdir():
             pd.read_csv(file).apply(lambda column: column.between(0, 1).all())
 
-    return timeit.timeit(check, number=1)
+    return timeit.timeit(check, timer=time.process_time, number=1)
 
 
 def run(folder: Path, seed: int) -> None:
@@ -45,7 +46,7 @@ def run(folder: Path, seed: int) -> None:
     recipe = {"mode": "off", "codebook": build_codebook(folder / "book", [pair])}
     recipe["limits"] = {"misfit": 1}
     scans = [
-        film.save_video(folder / f"{count}.mkv", map(fade, film.clean(seed, [20] * count)))
+        film.save_video(folder / f"{count}.mkv", map(fade, film.clean(seed, [10] * count)))
         for count in (3, 30)
     ]
     runs = [
@@ -64,7 +65,7 @@ def run(folder: Path, seed: int) -> None:
     ):
         own = [command(verb, each) for each in given], [call(function, each) for each in given]
         table.feature(step, baseline.seconds, *own, [cost.of(step) for cost in runs[1]])
-    sheet = "-vf", "framestep=20,tile=6x5", "-frames:v", 1, folder / "sheet.jpg"
+    sheet = "-vf", "framestep=10,tile=6x5", "-frames:v", 1, folder / "sheet.jpg"
     baselines = {
         "measure": ffmpeg("-i", master, "-i", large, "-lavfi", "ssim", *_DISCARD).seconds,
         "validate": _pandas_seconds(packages[1]),

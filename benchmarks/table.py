@@ -25,7 +25,7 @@ def features(*interfaces: str) -> None:
 
 
 def feature(name: str, baseline: float, *pairs: Sequence[Cost] | None) -> None:
-    """`baseline` is its seconds on the large input. The lead over it is the first interface's.
+    """`baseline` is its core-seconds on the large input. The lead over it is the first interface's.
 
     Growth from small to large, and peak memory, are those of the worst interface.
     """

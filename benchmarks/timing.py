@@ -1,17 +1,17 @@
-"""What a command or a call costs. Each runs in a process of its own."""
+"""What a command or a call costs, in core-seconds. Each runs in a process of its own."""
 
 import json
 import os
 import platform
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 
 from oldfilm.compute.devices import cores
@@ -28,13 +28,12 @@ print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_max
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float
+    """Of user and system time, on all cores and in every process that it started."""
+    wall: float
     gigabytes: float
     """At the peak of the largest process."""
-    busy: float
-    """The share of the machine's cores that were at work."""
     steps: Mapping[str, float] = {}
-    """The seconds that each step took, and the whole `call` and `process`."""
+    """The core-seconds that each step took, and the whole `call` and `process`."""
 
     def of(self, step: str) -> "Cost":
         return self._replace(seconds=self.steps[step])
@@ -42,7 +41,6 @@ class Cost(NamedTuple):
 
 def _launch(words: tuple[object, ...], environment: Mapping[str, str]) -> tuple[Cost, list[str]]:
     os.sync()  # What was written before must not be paid for here.
-    psutil.cpu_percent()
     result = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *map(str, words)],
         cwd=Path(__file__).parents[1],
@@ -50,21 +48,20 @@ def _launch(words: tuple[object, ...], environment: Mapping[str, str]) -> tuple[
         capture_output=True,
         text=True,
     )
-    busy = psutil.cpu_percent() / 100
     if result.returncode:
         sys.exit(result.stderr)
     *printed, figures = result.stdout.splitlines()
-    seconds, cpu_seconds, kilobytes = map(float, figures.split())
-    return Cost(seconds, cpu_seconds, kilobytes * 1024 / 1e9, busy), printed
+    wall, seconds, kilobytes = map(float, figures.split())
+    return Cost(seconds, wall, kilobytes * 1024 / 1e9), printed
 
 
 def program(*words: object) -> Cost:
     return _launch(words, {})[0]
 
 
-def command(*words: object) -> Cost:
+def command(*words: object, through: tuple[object, ...] = ()) -> Cost:
     """As a user types it: start-up counts, and a flow starts a server of its own."""
-    return _launch((sys.executable, "-m", "oldfilm", *words), {"PREFECT_API_URL": ""})[0]
+    return _launch((*through, sys.executable, "-m", "oldfilm", *words), {"PREFECT_API_URL": ""})[0]
 
 
 def call(function: str, *given: Any, **named: Any) -> Cost:
@@ -84,7 +81,7 @@ def core_gflops() -> float:
     """The rate at which one core multiplies float32 matrices."""
     threads, matrix = torch.get_num_threads(), torch.rand(2000, 2000)
     torch.set_num_threads(1)
-    best = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=5))
+    best = min(timeit.repeat(lambda: matrix @ matrix, timer=time.process_time, number=1, repeat=5))
     torch.set_num_threads(threads)
     return 2 * 2000**3 / best / 1e9
 

@@ -1,4 +1,4 @@
-"""Seconds to stabilise 2K DPX to DPX, small / large, beside both passes of FFmpeg's vid.stab.
+"""Core-seconds to stabilise 2K DPX to DPX, small / large, beside both passes of FFmpeg's vid.stab.
 
 vid.stab works on 8 bits, and oldfilm on all 10.
 """
@@ -23,7 +23,7 @@ def woven(seed: int, length: int) -> Iterator[np.ndarray]:
 
 
 def run(folder: Path, seed: int) -> None:
-    scans = [film.save_dpx(folder / f"{n}", woven(seed, n), film.TWO_K) for n in (10, 100)]
+    scans = [film.save_dpx(folder / f"{n}", woven(seed, n), film.TWO_K) for n in (4, 40)]
     out, moves, given = folder / "out", folder / "moves.trf", ("-i", scans[1] / "%06d.dpx")
     transform = f"format=yuv444p,vidstabtransform=input={moves}:smoothing=6:interpol=bicubic"
     passes = [
@@ -36,6 +36,4 @@ def run(folder: Path, seed: int) -> None:
         [call("flow", scan, emptied(out), mode="off", stabilise=True) for scan in scans],
     )
     table.features(*INTERFACES)
-    table.feature("stabilise, 10 / 100 frames", sum(cost.seconds for cost in passes), *costs)
-    lead = sum(cost.cpu_seconds for cost in passes) / costs[0][1].cpu_seconds
-    print(f"\nIn core-seconds the command's lead is {lead:.1f}x.")
+    table.feature("stabilise, 4 / 40 frames", sum(cost.seconds for cost in passes), *costs)
