@@ -28,7 +28,7 @@ def _cluster() -> Iterator[tuple[str, list[psutil.Process]]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address, here = f"tcp://127.0.0.1:{port}", "--host 127.0.0.1 --dashboard-address 127.0.0.1:0"
-    worker = f"worker {address} --nthreads 1 --memory-limit 0 --no-nanny"
+    worker = f"worker {address} --nthreads 1 --memory-limit 0 --preload oldfilm.tuning --no-nanny"
     with ExitStack() as stack:
         members = []
         for words in f"scheduler --port {port}", worker, worker:

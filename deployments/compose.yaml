@@ -98,7 +98,7 @@ services:
 
   worker:
     <<: *oldfilm
-    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --preload oldfilm.tuning --no-dashboard
     environment: *s3
     deploy: {replicas: 2}
 
@@ -109,7 +109,7 @@ services:
       context: ..
       dockerfile: deployments/Dockerfile
       args: {TORCH_INDEX: "https://pypi.org/simple"}
-    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard --resources GPU=1
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0 --preload oldfilm.tuning --no-dashboard --resources GPU=1
     environment: *s3
     deploy:
       resources:
