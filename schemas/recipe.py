@@ -143,7 +143,7 @@ class Recipe(Settings):
         default=False, description="Accept a sequence that lacks frames, and record which."
     )
     deliverables: Deliverables = Field(
-        default=(), description="To package beside the master: prores, dpx or tiff."
+        default=(), description="To package beside the master: prores, prores4444, dpx or tiff."
     )
     cubes: CubeSettings = CubeSettings()
     shots: Annotated[tuple[ShotSettings, ...], _in_order] = Field(

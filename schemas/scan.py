@@ -1,15 +1,19 @@
 """What is known about a scan besides its pixels."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
 
 from oldfilm.imaging.picture import Picture
-from oldfilm.schemas.timecode import ZERO, frames_a_day, frames_since_midnight
+from oldfilm.schemas.timecode import ZERO, frames_a_day, frames_since_midnight, timecode_after
 
 SLOWEST, FASTEST = 1, 300
+_FURTHEST_SOUND = 600
+"""Seconds. A time reference that is further from the picture's is by another clock."""
 NTSC_RATES = tuple(Fraction(1000 * whole, 1001) for whole in (18, 24, 30, 48, 60, 120))
 
 
@@ -46,6 +50,11 @@ class SoundTrack(BaseModel):
     channels: int
     seconds: float
     sidecar: bool
+    layout: tuple[str, ...] = ()
+    """FFmpeg's name for each channel, unless it is plain mono or stereo, or does not say."""
+    language: str = ""
+    time_reference: float | None = None
+    """A Broadcast WAV's start, in seconds since midnight."""
 
 
 class Gap(BaseModel):
@@ -57,6 +66,10 @@ class Gap(BaseModel):
     last: int
     at: int
     """The place in the reel, from 0, of the frame that follows."""
+
+    @property
+    def frames(self) -> int:
+        return self.last - self.first + 1
 
 
 class CubeInfo(BaseModel):
@@ -89,6 +102,10 @@ class ScanInfo(BaseModel):
     """Of the first frame, as is `keycode`."""
     keycode: str | None = None
     """Maker, stock, prefix, count and perforations: `02 17 123456 7890+12`."""
+    crop: tuple[int, int, int, int] | None = None
+    """Pixels outside the clean aperture, at the left, top, right and bottom. Frames keep them."""
+    hdr: dict[str, float] = {}
+    """The mastering display's primaries and luminance, and the content's light levels."""
     gaps: tuple[Gap, ...] = ()
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
@@ -98,11 +115,51 @@ class ScanInfo(BaseModel):
     notes: tuple[str, ...] = ()
     """A sentence on each thing that is not carried, or not as it came."""
 
+    def referenced_start(self, track: SoundTrack) -> float | None:
+        """Seconds from the first frame to a track's time reference, if they share a clock."""
+        if track.time_reference and self.timecode and self.fps:
+            with suppress(ValueError):
+                start = (
+                    track.time_reference - frames_since_midnight(self.timecode, self.fps) / self.fps
+                )
+                if (
+                    -min(track.seconds, _FURTHEST_SOUND) < start < _FURTHEST_SOUND
+                    and self.has_timecode
+                ):
+                    return start
+        return None
+
+    def start_of(self, track: SoundTrack) -> float:
+        """Seconds from the first frame to the start of a track's clock."""
+        return self.referenced_start(track) or 0 if track.sidecar else -self.picture_start
+
+    @property
+    def first_frame_time(self) -> float:
+        """When a master's picture starts, so that no sound starts before zero."""
+        return max([self.picture_start, *(-self.start_of(track) for track in self.sound)])
+
     @property
     def sound_seconds(self) -> float:
-        """The time from the first frame to the end of the longest track."""
-        ends = (t.seconds - (0 if t.sidecar else self.picture_start) for t in self.sound)
-        return max(ends, default=0)
+        """The time from the first frame to the end of the longest track, less any gaps."""
+        lacking = float(sum(gap.frames for gap in self.gaps) / self.fps) if self.fps else 0
+        return max((t.seconds + self.start_of(t) - lacking for t in self.sound), default=0)
+
+    def sound_notes(self) -> Iterator[str]:
+        """What is done to keep sidecar sound in sync, which depends on the rate and timecode."""
+        for track in self.sound:
+            if (start := self.referenced_start(track)) and abs(start) > 0.0005:
+                when = f"{abs(start):.3f} s {'after' if start > 0 else 'before'}"
+                yield f"By its time reference, {track.name} starts {when} the picture."
+            elif start is None and track.time_reference and self.has_timecode:
+                yield (
+                    f"The time reference of {track.name} is far from the picture's timecode, so "
+                    "it starts with the first frame."
+                )
+        if self.sound and self.gaps:
+            yield (
+                "The sound of the missing frames is left out of the video files, to keep the rest "
+                "in sync. The sidecars are whole."
+            )
 
     @property
     def has_timecode(self) -> bool:
@@ -113,14 +170,14 @@ class ScanInfo(BaseModel):
         """The frame that comes so many after the first, counting those that gaps lack."""
         for gap in self.gaps:
             if elapsed > gap.at:
-                elapsed = max(elapsed - (gap.last - gap.first + 1), gap.at)
+                elapsed = max(elapsed - gap.frames, gap.at)
         return elapsed
 
     def frame_at(self, timecode: str) -> int:
         """The number of the frame with this timecode. Raises ValueError if there can be none."""
         if not self.fps:
             raise ValueError("the scan states no frame rate")
-        first = self.timecode or ZERO
+        first = timecode_after(self.timecode, 0, self.fps) or ZERO
         start, count = (frames_since_midnight(t, self.fps, ";" in first) for t in (first, timecode))
         day = frames_a_day(self.fps, ";" in first)
         if (count - start) % day > day / 2 and count < start:

@@ -30,6 +30,7 @@ from oldfilm.stages import settings as declared
 _MOST_KEYS = 10_000
 
 word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+_one_word = BeforeValidator(lambda text: re.sub(r"[\s_-]", "", str(text).lower()))
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:
@@ -131,7 +132,9 @@ FileOrOff = Annotated[
     Literal["off"] | File, Field(union_mode="left_to_right"), BeforeValidator(_file_or_off)
 ]
 Area = Annotated[Literal["auto", "whole"] | Box, BeforeValidator(_area)]
-Deliverables = Annotated[tuple[Annotated[Literal["prores", "dpx", "tiff"], word], ...], *_as_set]
+Deliverables = Annotated[
+    tuple[Annotated[Literal["prores", "prores4444", "dpx", "tiff"], _one_word], ...], *_as_set
+]
 
 _READERS: dict[Any, Any] = {
     declared.File: File | None,

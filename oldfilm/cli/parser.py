@@ -20,7 +20,7 @@ from oldfilm.stages import SETTINGS, Colourise, Restore, Stabilise, Stage, Unfad
 from oldfilm.stages.settings import File, FileOrAuto, FileOrOff, Model, Pictures, Points, Setting
 from oldfilm.training.plan import Plan
 
-_SCAN = "a video file, a folder of DPX, Cineon, TIFF, EXR or PNG frames, or one of those frames"
+_SCAN = "a video, a folder of DPX, Cineon, TIFF, EXR, PNG or JPEG frames, or one of those frames"
 _INBOX = "the folder that scans arrive in, or s3://BUCKET/FOLDER"
 _OUT = "a new file (.mkv is lossless), or without an extension a new folder of frames"
 _FLAGS: dict[Any, dict[str, Any]] = {

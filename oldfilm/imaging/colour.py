@@ -10,8 +10,14 @@ import numpy as np
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.resampling import resample, uncovered, within
 
-_RED_BLUE_WEIGHTS = {"bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
-_BT601 = 0.299, 0.114
+RED_BLUE_WEIGHTS = {
+    "bt709": (0.2126, 0.0722),
+    "fcc": (0.30, 0.11),
+    "bt470bg": (0.299, 0.114),
+    "smpte170m": (0.299, 0.114),
+    "smpte240m": (0.212, 0.087),
+    "bt2020nc": (0.2627, 0.0593),
+}
 
 GAMMA = 2.2
 """Floating-point scans hold linear light, and are worked on through this curve."""
@@ -25,7 +31,7 @@ def _to_rgb_matrix(picture: Picture) -> np.ndarray:
     limited = picture.range == "limited" or (picture.range != "full" and picture.model == "yuv")
     black, span, chroma_span = (16 * step, 219 * step, 224 * step) if limited else (0, peak, peak)
     if picture.model == "yuv":
-        red, blue = _RED_BLUE_WEIGHTS.get(picture.matrix, _BT601)
+        red, blue = RED_BLUE_WEIGHTS.get(picture.matrix) or RED_BLUE_WEIGHTS[picture.usual_matrix]
         y = np.array([red, 1 - red - blue, blue])
         cb, cr = ([0, 0, 1] - y) / (2 - 2 * blue), ([1, 0, 0] - y) / (2 - 2 * red)
         linear = np.linalg.inv([y * span, cb * chroma_span, cr * chroma_span])

@@ -10,25 +10,30 @@ _DENSITIES = ("printing-density", "logarithmic")
 _DECADES = {"log100": 2.0, "log316": 2.5}
 # Kodak's Cineon convention: 10-bit codes of 0.002 density, on a negative of gamma 0.6.
 _BLACK, _WHITE, _CODES_A_DECADE = 95, 685, 300
+_XYZ_TO_SRGB = np.array(
+    [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]], np.float32
+)
 _KNEE = 0.6
 """Light above this is rolled off, so that highlights past white keep their detail."""
 
 
 def is_display_ready(picture: Picture) -> bool:
     """Integer scans tagged linear count as ready: scanners and FFmpeg write that tag by default."""
-    return not picture.floating and picture.transfer not in (*_DENSITIES, *_DECADES)
+    return not (picture.floating or picture.is_xyz or picture.transfer in (*_DENSITIES, *_DECADES))
 
 
 def for_display(rgb: np.ndarray, picture: Picture) -> np.ndarray:
     """Working RGB of any shape, as `colour.to_rgb` gives it, as float32 from 0 to 1 for a screen.
 
-    Log and floating-point scans get the sRGB curve, and others are only clipped. Each sample is
-    mapped on its own, and NaN is shown as black.
+    Log, floating-point and X'Y'Z' scans get the sRGB curve, and others are only clipped. But for
+    X'Y'Z', each sample is mapped on its own. NaN is shown as black.
     """
     values = np.nan_to_num(np.asarray(rgb, np.float32))
     if is_display_ready(picture):
         return values.clip(0, 1)
-    if picture.transfer in _DECADES:
+    if picture.is_xyz:
+        light = (values.clip(0, 1) ** 2.6 * (52.37 / 48) @ _XYZ_TO_SRGB.T).clip(0, 1)
+    elif picture.transfer in _DECADES:
         light = 10 ** (_DECADES[picture.transfer] * (values.clip(0, 1) - 1))
     elif picture.transfer in _DENSITIES:
         black = 10 ** ((_BLACK - _WHITE) / _CODES_A_DECADE)

@@ -44,6 +44,16 @@ class Picture:
         return "log" if self.transfer in ("printing-density", "logarithmic") else "srgb"
 
     @property
+    def usual_matrix(self) -> str:
+        """The matrix of untagged YUV: BT.601 up to the size of a whole PAL raster."""
+        return "bt709" if self.width > 1024 or self.height > 625 else "smpte170m"
+
+    @property
+    def is_xyz(self) -> bool:
+        """Whether the three channels are cinema's X'Y'Z' (SMPTE 428-1), and not RGB."""
+        return self.model == "rgb" and self.primaries == "smpte428"
+
+    @property
     def colours(self) -> int:
         return 1 if self.model == "grey" else 3
 

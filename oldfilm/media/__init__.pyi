@@ -18,6 +18,8 @@ from .video.master import read_back as read_back
 from .video.master import write_framemd5 as write_framemd5
 from .video.master import write_master as write_master
 from .video.prores import write_prores as write_prores
+from .video.prores import write_prores_4444 as write_prores_4444
 from .video.sound import describe_sound as describe_sound
-from .video.sound import extract_sound as extract_sound
 from .video.sound import sound_digests as sound_digests
+from .video.soundtrack import extract_sound as extract_sound
+from .video.soundtrack import write_soundtrack as write_soundtrack

@@ -3,19 +3,21 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
 
 from oldfilm.errors import OldfilmError
-from oldfilm.media.discovery.listing import SOUND
+from oldfilm.media import kinds
 from oldfilm.media.frames import sequence
 from oldfilm.media.frames.frame_files import Format, sequence_loss, write_frames, write_sequence
 from oldfilm.media.scan import Scan
 from oldfilm.media.summary import describe
-from oldfilm.media.video import encoding
+from oldfilm.media.video import encoding, subtitles
 from oldfilm.media.video.h264 import write_h264
 from oldfilm.media.video.master import ffv1_options, write_ffv1
+from oldfilm.media.video.soundtrack import write_soundtrack
 from oldfilm.progress import log
 from oldfilm.schemas.scan import ScanInfo
 
@@ -71,7 +73,7 @@ def _loss(suffix: str, scan: Scan, info: ScanInfo) -> str | None:
     if picture.alpha and suffix in _H264_FORMATS:
         return "the alpha channel"
     anamorphic = info.sample_aspect and len(set(info.sample_aspect)) > 1
-    if suffix == ".avi" and (anamorphic or info.display_matrix or info.picture_start):
+    if suffix == ".avi" and (anamorphic or info.display_matrix or info.first_frame_time):
         return "the pixel aspect, rotation or sound offset"
     return None
 
@@ -87,13 +89,27 @@ def export(
     for path, reason in scan.left_out.items():
         log.warning("warning: %s %s", path, reason)
     suffix = out.suffix.lower()
-    # MP4 and MOV count time in samples, which the scan has and the Matroska copy rounds.
-    sounds = [sound if suffix == ".mkv" else scan.path] if sound else []
-    sounds += [path for path in scan.sidecars if path.suffix.lower() in SOUND]
-    if suffix in _FFV1_FORMATS:
-        write_ffv1(out, _FFV1_FORMATS[suffix], frames, info, sounds)
-    elif suffix in _H264_FORMATS:
-        write_h264(out, _H264_FORMATS[suffix], frames, info, sounds)
+    for note in dict.fromkeys((*info.notes, *info.sound_notes())):
+        log.warning("note: %s", note)
+    if suffix not in ("", ".mkv") and info.kind == "video" and subtitles.has_any(scan.path):
+        log.warning("note: Subtitles, attachments and chapters are carried only in a .mkv file.")
+    if suffix in _FFV1_FORMATS or suffix in _H264_FORMATS:
+        # MP4 and MOV count time in samples, which the scan has and the Matroska copy rounds.
+        embedded = scan.path if sound and suffix != ".mkv" else sound
+        with TemporaryDirectory(dir=out.parent, prefix=".") as folder:
+            if any(track.sidecar for track in info.sound):
+                whole = Path(folder, _SOUND_FILE)
+                embedded = write_soundtrack(
+                    whole, embedded, scan.sidecars, info, flac=suffix == ".mkv"
+                )
+            write = write_ffv1 if suffix in _FFV1_FORMATS else write_h264
+            write(
+                out,
+                (_FFV1_FORMATS | _H264_FORMATS)[suffix],
+                frames,
+                info,
+                [*filter(None, [embedded])],
+            )
     elif suffix:
         source = scan.files[0] if info.kind == "sequence" else None
         write_frames(sequence.FORMATS[suffix], zip(frames, [(out, source)], strict=True), info)
@@ -105,11 +121,16 @@ def _write_folder(
     out: Path, frames: Iterable[np.ndarray], scan: Scan, info: ScanInfo, sound: Path | None
 ) -> None:
     if info.kind == "sequence":
-        format = cast(Format, sequence.FORMATS[scan.files[0].suffix.lower()])
+        own = kinds.frame_format(scan.files[0])
+        unlike = "png" if info.picture.bit_depth == 8 else "tiff"
+        format = cast(Format, own if own in sequence.FORMATS.values() else unlike)
         write_sequence(out, format, frames, info, scan.files)
     else:
         write_sequence(out, "png", frames, info)
     if sound:
-        shutil.copyfile(sound, out / _SOUND_FILE)
+        shutil.copyfile(
+            sound,
+            out / (_SOUND_FILE if any(not t.sidecar for t in info.sound) else "subtitles.mks"),
+        )
     for sidecar in scan.sidecars:
         shutil.copyfile(sidecar, out / sidecar.name)

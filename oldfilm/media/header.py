@@ -3,7 +3,7 @@
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
@@ -28,6 +28,9 @@ class Header:
     display_matrix: tuple[int, ...] | None = None
     timecode: str | None = None
     keycode: str | None = None
+    crop: tuple[int, int, int, int] | None = None
+    hdr: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 Origin = Path | Header | None

@@ -10,6 +10,7 @@ import numpy as np
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.header import unsupported
+from oldfilm.media.kinds import camera_raw
 
 # FFmpeg's names for the code points of ITU-T H.273, which PyAV gives only as numbers.
 MATRICES = {
@@ -44,7 +45,7 @@ _REARRANGED = {
 }
 
 
-def _samples(plane: Any, dtype: np.dtype | str) -> np.ndarray:
+def samples_in(plane: Any, dtype: np.dtype | str) -> np.ndarray:
     """PyAV's type stubs do not say that a plane is a buffer."""
     return np.frombuffer(plane, dtype)
 
@@ -53,8 +54,12 @@ def plain(frame: av.VideoFrame, path: Path) -> av.VideoFrame:
     """The frame in a layout that `to_array` reads, or a refusal."""
     name = frame.format.name
     if name == "pal8":
-        opaque = (_samples(frame.planes[1], "u4") >> 24 == 255).all()
+        opaque = (samples_in(frame.planes[1], "u4") >> 24 == 255).all()
         return frame.reformat(format="rgb24" if opaque else "rgba")
+    if name == "xyz12le":
+        return _as_three_planes(frame)
+    if name.startswith("bayer"):
+        raise camera_raw(path, "Bayer pixels")
     if name in _REARRANGED:
         return frame.reformat(format=_REARRANGED[name])
     if not (_PLANAR.fullmatch(name) or _PACKED.fullmatch(name)):
@@ -62,6 +67,21 @@ def plain(frame: av.VideoFrame, path: Path) -> av.VideoFrame:
     if frame.format.components[0].bits > 16:
         raise unsupported(path, "more than 16 bits a sample")
     return frame
+
+
+def _as_three_planes(frame: av.VideoFrame) -> av.VideoFrame:
+    """Cinema's X'Y'Z', which FFmpeg holds in the top bits, as its code values in place of RGB."""
+    rows = samples_in(frame.planes[0], "<u2").reshape(frame.height, -1)[:, : 3 * frame.width]
+    result = to_frame(rows.reshape(frame.height, -1, 3) >> 4, "gbrp12le")
+    result.pts, result.color_range = frame.pts, RANGES.index("full")
+    result.color_primaries = code_point(PRIMARIES, "smpte428")
+    result.color_trc = code_point(TRANSFERS, "smpte428")
+    return result
+
+
+def display_matrix(frame: av.VideoFrame) -> tuple[int, ...] | None:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return tuple(samples_in(matrix, "i4").tolist()) if matrix else None
 
 
 def picture_of(frame: av.VideoFrame) -> Picture:
@@ -126,7 +146,7 @@ def planes(frame: av.VideoFrame) -> list[np.ndarray]:
     samples = len(packed[1]) if packed else 1
     views = []
     for plane in frame.planes:
-        rows = _samples(plane, dtype).reshape(plane.height, -1)
+        rows = samples_in(plane, dtype).reshape(plane.height, -1)
         # Some decoders store the picture bottom row first, with a negative stride.
         rows = rows[:: 1 if plane.line_size > 0 else -1, : plane.width * samples]
         views.append(rows.reshape(plane.height, plane.width, samples))

@@ -1,7 +1,7 @@
 """Opening a scan of any kind."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from oldfilm.imaging.threads import ahead
 from oldfilm.media.discovery.listing import SOUND, Recorded, list_reel, suffix_of
 from oldfilm.media.frames import sequence
 from oldfilm.media.header import check_unchanged, outline
-from oldfilm.media.video import sound
+from oldfilm.media.video import sound, subtitles
 from oldfilm.media.video.reader import Video
+from oldfilm.media.video.soundtrack import sound_notes
 from oldfilm.schemas.scan import FASTEST, SLOWEST, Gap, ScanInfo, parse_rate
 
 
@@ -56,14 +57,30 @@ def open_scan(
     if listing.is_video:
         with Video(path) as video:
             header, expected = video.header, video.expected_frames
-            tracks = sound.embedded_tracks(path, video.container)
-            start = sound.picture_start(video.container) + (video.lead_in if tracks else 0)
+            tracks = sound.tracks_in(path, video.container)
+            start = (
+                float(video.start - sound.origin(video.container)) + video.lead_in
+                if tracks
+                else 0.0
+            )
+            notes = [*video.notes, *subtitles.notes(video)]
     else:
         header, expected = sequence.read_first(listing.files)[1], len(listing.files)
-        tracks, start = [], 0.0
+        tracks, start, notes = [], 0.0, []
     for sidecar in listing.sidecars:
         if suffix_of(sidecar) in SOUND:
             tracks += sound.sidecar_tracks(sidecar)
+    picture = header.picture
+    if picture.transfer == "linear" and not picture.floating:
+        notes.append(
+            "Its transfer is tagged linear, as writers do by default, and is taken for BT.709."
+        )
+        picture = replace(picture, transfer="bt709")
+    if (picture.model, picture.alpha, picture.bit_depth) == ("yuv", True, 12):
+        notes.append(
+            "Its master is FFV1 in 12-bit YUV with alpha, which FFmpeg 8 reads and 5.1 cannot."
+        )
+    header = replace(header, picture=picture, notes=(*notes, *sound_notes(tracks)))
     stated = {name: value for name, value in vars(header).items() if name != "rate"}
     info = ScanInfo(
         kind="video" if listing.is_video else "sequence",

@@ -26,7 +26,8 @@ def describe(path: Path) -> dict[str, Any]:
     if listing.is_video:
         with Video(path) as video:
             first, header = video.native(video.first), video.header
-            fps = str(rate) if (rate := video.stream.average_rate or header.rate) else None
+            average = None if video.is_raw or video.has_pulldown else video.stream.average_rate
+            fps = str(rate) if (rate := average or header.rate) else None
             frames = video.count()
     else:
         first, header = sequence.read_first(listing.files)

@@ -26,7 +26,9 @@ class Timeline:
         # Each cube stands alone.
         starts = range(length + 1) if info.cubes else sorted({min(e, length) for e in edges})
         shots = tuple(Shot(start=start, stop=stop) for start, stop in pairwise(starts))
-        return cls(shots, recipe.timed(info))
+        timed = recipe.timed(info)
+        notes = tuple(dict.fromkeys((*timed.notes, *timed.sound_notes())))
+        return cls(shots, timed.model_copy(update={"notes": notes}))
 
     @property
     def length(self) -> int:
@@ -37,6 +39,6 @@ class Timeline:
 
     def timecode(self, frame: int) -> str:
         """A frame's timecode, from the scan's or from zero, counting gaps. Empty with no rate."""
-        lacking = sum(gap.last - gap.first + 1 for gap in self.info.gaps if gap.at <= frame)
+        lacking = sum(gap.frames for gap in self.info.gaps if gap.at <= frame)
         first = self.info.timecode or ZERO
         return timecode_after(first, frame + lacking, self.info.fps) or ""

@@ -1,16 +1,15 @@
 """BagIt bags (RFC 8493): making them, and proving them whole on a disk or in S3."""
 
 import hashlib
-import logging
 import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-
-import bagit
+from typing import NamedTuple
 
 from oldfilm.errors import OldfilmError
 from oldfilm.hashing import digests_of
@@ -23,12 +22,17 @@ from oldfilm.store.paths import Place, resolve_location
 from oldfilm.store.payload import unlike_provenance
 from oldfilm.store.versions import DECLARATION, PROVENANCE, provenance
 
-logging.getLogger("bagit").setLevel(logging.CRITICAL)
-
 _ALGORITHMS = ["md5", "sha256"]
 _ABOUT, _RECORD = "bag-info.txt", f"data/{PROVENANCE}"
 _TAG_MANIFESTS = [f"tagmanifest-{algorithm}.txt" for algorithm in _ALGORITHMS]
 _TAG_FILES = [DECLARATION, _ABOUT, *(f"manifest-{algorithm}.txt" for algorithm in _ALGORITHMS)]
+_LABELS = {
+    "title": "Title",
+    "identifier": "External-Identifier",
+    "organisation": "Source-Organization",
+    "source_element": "Source-Element",
+    "notes": "Internal-Sender-Description",
+}
 _LARGEST_TAG_FILE = 2**30
 _HASHES = hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}
 
@@ -40,14 +44,64 @@ _TAGS = {
 }
 
 
-def make_bag(folder: Path, name: str) -> None:
-    """Move the folder's files into `data/`, and add manifests."""
-    about = {
-        "External-Identifier": name,
-        "External-Description": NOTICE,
+class Fixity(NamedTuple):
+    size: int
+    digests: dict[str, str]
+
+
+def fixity_of(folder: Path, known: Mapping[str, Fixity] = {}) -> dict[str, Fixity]:
+    """The size and checksums of each file under a folder. Those that are `known` are not read."""
+
+    def read(name: str) -> Fixity:
+        return known.get(name) or Fixity(sizes[name], digests_of(folder / name, _ALGORITHMS))
+
+    names = sorted(sizes := sizes_under(folder))
+    return dict(zip(names, in_parallel(read, names), strict=True))
+
+
+def make_bag(
+    folder: Path, name: str, about: Mapping[str, str] = {}, known: Mapping[str, Fixity] = {}
+) -> None:
+    """Move the folder's files into `data/`, and add the tag files."""
+    payload = {f"data/{file}": fixity for file, fixity in fixity_of(folder, known).items()}
+    entries = list(folder.iterdir())
+    (folder / ".data").mkdir()
+    for entry in entries:
+        entry.rename(folder / ".data" / entry.name)
+    (folder / ".data").rename(folder / "data")
+    fields = {
         "Bag-Software-Agent": f"oldfilm {version('oldfilm')}",
+        "Bagging-Date": date.today().isoformat(),
+        "External-Description": NOTICE,
+        "External-Identifier": name,
+        "Internal-Sender-Identifier": name,
+        **{_LABELS[key]: text for key, text in about.items()},
+        "Payload-Oxum": f"{sum(file.size for file in payload.values())}.{len(payload)}",
     }
-    bagit.make_bag(str(folder), about, checksums=_ALGORITHMS)
+    # Version 1.0 spells % as %25, which the Library of Congress's own validator does not read back.
+    declared = "0.97" if any("%" in file for file in payload) else "1.0"
+    texts = {
+        DECLARATION: f"BagIt-Version: {declared}\nTag-File-Character-Encoding: UTF-8\n",
+        _ABOUT: "".join(map(_field, fields.items())),
+        **_manifests("manifest", {file: fixity.digests for file, fixity in payload.items()}),
+    }
+    for file, text in texts.items():
+        (folder / file).write_bytes(text.encode())
+    tags = {file: digests_of(folder / file, _ALGORITHMS) for file in texts}
+    for file, text in _manifests("tagmanifest", tags).items():
+        (folder / file).write_bytes(text.encode())
+
+
+def _field(field: tuple[str, str]) -> str:
+    """Further lines are indented, so that none can pass for a field."""
+    return f"{field[0]}: " + "\n  ".join(filter(str.strip, field[1].splitlines())) + "\n"
+
+
+def _manifests(kind: str, digests: dict[str, dict[str, str]]) -> dict[str, str]:
+    return {
+        f"{kind}-{algorithm}.txt": "".join(f"{d[algorithm]}  {n}\n" for n, d in digests.items())
+        for algorithm in _ALGORITHMS
+    }
 
 
 def is_complete(package: Location) -> bool:

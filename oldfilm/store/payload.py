@@ -2,11 +2,20 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from oldfilm.schemas.manifest import Shot
 from oldfilm.schemas.provenance import Provenance
+from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages import STAGES, Colourise
+
+PRORES = {"prores4444": "4444.mov", "prores": "mov"}
+"""The ending of each deliverable that is a video."""
+
+
+def has_edit_lists(info: ScanInfo) -> bool:
+    """Timecode counts up to 99 frames a second."""
+    return bool(info.fps and info.fps <= 99 and not info.cubes)
 
 
 def lut_name(shot: Shot) -> str:
@@ -16,7 +25,7 @@ def lut_name(shot: Shot) -> str:
 def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[str]:
     """What a payload, given as each file's SHA-256 by its composed name, lacks or has wrong."""
     deliverables = record.recipe.get("deliverables", ())
-    expected = dict.fromkeys(_files(record, "prores" in deliverables), "")
+    expected = dict.fromkeys(_files(record, deliverables), "")
     expected |= {f"sidecars/{file.name}": file.sha256 for file in record.source.sidecars}
     # Earlier releases named these by their whole paths, and carried only the key frames.
     expected |= {n: value for n, value in (record.codebooks | record.files).items() if n[0] != "/"}
@@ -27,14 +36,14 @@ def unlike_provenance(payload: dict[str, str], record: Provenance) -> Iterator[s
         elif sha256 and payload[name] != sha256:
             yield f"{name} is not the file that provenance records"
     counts = Counter(name.rpartition("/")[0] for name in payload)
-    for folder in sorted({*deliverables, *["exr"] * record.info.picture.floating} - {"prores"}):
+    for folder in sorted({*deliverables, *["exr"] * record.info.picture.floating} - PRORES.keys()):
         if (count := counts[f"data/{folder}"]) != record.frames:
             yield f"data/{folder} has {count} of the {record.frames} frames"
     if any(event.layer == Colourise.layer for event in record.events) and not counts["data/keys"]:
         yield "data/keys is missing"
 
 
-def _files(record: Provenance, prores: bool) -> Iterator[str]:
+def _files(record: Provenance, deliverables: Collection[str]) -> Iterator[str]:
     layers = [verdict.layer for verdict in record.verdicts]
     traces = [stage.trace for stage in STAGES if stage.layer in layers]
     yield "report.html"
@@ -42,8 +51,16 @@ def _files(record: Provenance, prores: bool) -> Iterator[str]:
         yield "premis.xml"
     yield from (f"measurements/{layer}.csv" for layer in layers)
     yield from (lut_name(e.shot) for e in record.events if e.treatment.get("codebook") == "auto")
+    if "edl" in record.recipe and has_edit_lists(record.info):  # Earlier releases had neither.
+        yield from (f"{record.reel}.edl", f"{record.reel}.otio")
+    if "edl" in record.recipe and record.info.fps:
+        yield "measurements/pieces.json"
     if record.info.fps:
-        endings = ["mp4", *["mov"] * prores, *(f"{trace}.mkv" for trace in traces)]
+        endings = [
+            "mp4",
+            *(PRORES[name] for name in deliverables if name in PRORES),
+            *(f"{trace}.mkv" for trace in traces),
+        ]
         endings += [] if record.info.picture.floating else ["mkv", "framemd5"]
         yield from (f"{record.reel}.{ending}" for ending in endings)
     for cube in record.info.cubes.names if record.info.cubes else ():

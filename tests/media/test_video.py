@@ -104,7 +104,7 @@ def test_what_is_not_a_film(tmp_path):
         "empty.mp4": "is empty",
         "folder": "holds no DPX",
         "frame.exr": "is damaged",
-        "frame.jpg": "is in JPEG format",
+        "frame.jpg": "is cut short",
         "sound.wav": "has no moving picture",
         "song.m4a": "has no moving picture",
     }.items():

@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
+from oldfilm.errors import ScanError
 from oldfilm.media.discovery.folders import cached, entries_if_allowed, suffix_of
 from oldfilm.media.discovery.numbering import folded, sequence_name, sequences
+from oldfilm.media.kinds import FORMATS, RAW_FRAMES, READ_ONLY, VIDEO, starts_as_video
 
-VIDEO = {".mkv", ".mov", ".mp4", ".m4v", ".avi", ".mxf", ".mpg", ".mpeg", ".ts", ".webm", ".dv"}
 SOUND = {".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".flac", ".mka", ".m4a", ".mp3"}
 COMPANIONS = SOUND | {".srt", ".vtt", ".ass", ".ssa", ".stl", ".scc", ".ttml"}
 SOUND_FOLDERS = {"audio", "sound", "wav", "wavs"}
 
 # As in FILM_01_DPX, which is the picture of FILM_01.
-_FORMAT_ENDING = re.compile(r"[._ -]+(dpx|tiff?|exr|cin|png|frames|images?|picture)$")
+_FORMAT_ENDING = re.compile(r"[._ -]+(dpx|tiff?|exr|cin|png|jpe?g|jp2|j2k|frames|images?|picture)$")
 
 _TRACKS = (
     "audio|sound|soundtrack|track|channel|ch|wav|mix|stem|master|final|original|restored|optical|"
@@ -33,6 +35,29 @@ _LANGUAGES = (
 _DESCRIPTION = re.compile(
     rf"(?:[._ -]+(?:(?:{_TRACKS})(?:[_ -]?\d{{1,2}})?|{_CHANNELS}|{_DETAILS}|{_LANGUAGES}))*"
 )
+
+
+UNFINISHED = {".part", ".partial", ".filepart", ".crdownload", ".tmp"}
+_NOT_VIDEO = {*FORMATS, *READ_ONLY, *RAW_FRAMES, *COMPANIONS, *UNFINISHED}
+
+
+@cached
+def is_video(path: Path) -> bool:
+    """Whether a file has a video's ending, or has an unknown one and holds moving pictures."""
+    suffix = suffix_of(path)
+    if suffix in VIDEO or suffix in _NOT_VIDEO or not starts_as_video(path):
+        return suffix in VIDEO
+    # Only here, so that cubes are listed without FFmpeg.
+    from oldfilm.media.video.container import moving_pictures, open_input
+
+    with suppress(ScanError), open_input(path) as container:
+        return any(stream.frames != 1 for stream in moving_pictures(container))
+    return False
+
+
+def is_format_name(name: str) -> bool:
+    """Whether a folder is named only for what it holds, as `DPX` is."""
+    return bool(_FORMAT_ENDING.fullmatch(f"_{folded(name)}"))
 
 
 def titles_of(name: str) -> set[str]:
@@ -63,7 +88,7 @@ def _claims(folder: Path) -> dict[str, list[tuple[int, bool, Path]]]:
     if not found:
         return {}
     names = {path.name for path in folders}
-    names.update(path.stem for path in files if suffix_of(path) in VIDEO)
+    names.update(path.stem for path in files if is_video(path))
     names.update(sequence_name(frames) for frames in sequences(files) if len(frames) > 1)
     titles, claims = {title for name in names for title in titles_of(name)}, defaultdict(list)
     for place, path in enumerate(found):

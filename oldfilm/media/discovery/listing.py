@@ -11,8 +11,9 @@ from oldfilm.media.discovery.companions import (
     COMPANIONS,
     SOUND,
     SOUND_FOLDERS,
-    VIDEO,
+    UNFINISHED,
     companions,
+    is_video,
     sound_folders,
 )
 from oldfilm.media.discovery.folders import (
@@ -27,16 +28,17 @@ from oldfilm.media.discovery.links import leaves_reel, refuse_foreign_frames
 from oldfilm.media.discovery.numbering import (
     Missing,
     Numbered,
+    best_ranked,
     folded,
     gaps,
+    rank,
     sequence_name,
     sequences,
 )
-from oldfilm.media.frames.sequence import FORMATS
 from oldfilm.media.header import check_length, ordinary_size, readable
+from oldfilm.media.kinds import FORMATS, frame_format, refuse_raw
 
-UNREAD_FRAMES = {".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".dng": "DNG", ".tga": "TGA"}
-UNFINISHED = {".part", ".partial", ".filepart", ".crdownload", ".tmp"}
+UNREAD_FRAMES = {".bmp": "BMP", ".tga": "TGA"}
 
 Recorded = tuple[str, ...] | None
 """The names of the sidecars that a reel was taken in with, if it has been."""
@@ -80,9 +82,9 @@ def list_pictures(path: Path, alone: bool, allow_gaps: bool) -> Listing:
     _refuse_unread([path])
     if suffix_of(path) == ".hdr":
         raise ScanError(f"{path} is a cube, which has no shots to restore: use `unfade` or `run`.")
-    is_video = suffix_of(path) not in FORMATS
-    if alone or is_video:
-        return Listing(path.stem, is_video, [path], [])
+    is_frame = bool(frame_format(path))
+    if alone or not is_frame:
+        return Listing(path.stem, not is_frame, [path], [])
     own = sequence_of(path)
     if len(own) == 1 or len(sequences_in(path.parent)) > 1:
         return _sequence(sequence_name(own), own, [], None, allow_gaps)
@@ -150,6 +152,7 @@ def refuse_unfinished(files: Iterable[Path]) -> None:
 
 def _refuse_unread(files: Iterable[Path]) -> None:
     for path in files:
+        refuse_raw(path)
         if kind := UNREAD_FRAMES.get(suffix_of(path)):
             raise ScanError(
                 f"{path} is in {kind} format, which oldfilm does not read: "
@@ -160,6 +163,7 @@ def _refuse_unread(files: Iterable[Path]) -> None:
 def _sequence(
     name: str, frames: Numbered, sidecars: list[Path], folder: Path | None, allow_gaps: bool
 ) -> Listing:
+    refuse_raw(frames[0][1])
     check_length(folder or frames[0][1].parent, len(frames))
     missing = gaps(frames, allowed=allow_gaps)
     return Listing(name, False, [path for _, path in frames], sidecars, missing, folder)
@@ -170,15 +174,15 @@ def _list_folder(folder: Path, allow_gaps: bool) -> Listing:
     inside = {inner: entries(inner)[0] for inner in subfolders}
     found = sequences_in(folder)
     # A lone picture beside a subfolder of frames is not the film.
-    if all(len(frames) == 1 for frames in found):
-        found = [frames for inner in subfolders for frames in sequences_in(inner)] or found
-    videos = [path for path in files if suffix_of(path) in VIDEO]
-    if videos and all(len(frames) == 1 for frames in found):
+    if all(len(frames) == 1 or rank(frames[0][1]) for frames in found):
+        below = [frames for inner in subfolders for frames in sequences_in(inner)]
+        found = best_ranked([*below, *(frames for frames in found if len(frames) > 1)]) or found
+    if all(len(frames) == 1 for frames in found) and (videos := [*filter(is_video, files)]):
         raise ScanError(f"{folder} is a folder: give the path of a video, such as {videos[0]}.")
     if not found:
         _refuse_unread(path for held in (files, *inside.values()) for path in held)
         raise ScanError(
-            f"{folder} holds no DPX, Cineon, TIFF, EXR or PNG frames: "
+            f"{folder} holds no DPX, Cineon, TIFF, EXR, PNG, JPEG or JPEG 2000 frames: "
             "give a folder of frames, or a video file."
         )
     if len(found) > 1:
@@ -191,7 +195,8 @@ def _list_folder(folder: Path, allow_gaps: bool) -> Listing:
     for inner, held in inside.items():
         if inner == frames[0][1].parent:
             files += held
-        elif all(len(other) == 1 for other in sequences_in(inner)):  # Or it is another reel's.
+        elif all(len(f) == 1 or rank(f[0][1]) > rank(frames[0][1]) for f in sequences_in(inner)):
+            # Or it is another reel's.
             files += tuple(path for path in held if suffix_of(path) in COMPANIONS)
     # As text, because a path that is hashed keeps a second copy of itself.
     taken = {str(path) for _, path in frames}
@@ -199,21 +204,21 @@ def _list_folder(folder: Path, allow_gaps: bool) -> Listing:
     return _sequence(_named(folder).name, frames, sidecars, _named(folder), allow_gaps)
 
 
-def _is_named_after_parent(folder: Path) -> bool:
+def is_named_after_parent(folder: Path) -> bool:
     above = _named(folder.parent)
     return bool(above.name) and folded(folder.name).startswith(folded(above.name))
 
 
 def may_hold_sound(folder: Path, beside: Path) -> bool:
     """Whether listing the reel `beside` a folder can look into that folder."""
-    return folded(folder.name) in SOUND_FOLDERS or _is_named_after_parent(beside)
+    return folded(folder.name) in SOUND_FOLDERS or is_named_after_parent(beside)
 
 
 @cached
 def _loose(folder: Path) -> tuple[bool, list[Path]]:
     """Whether a folder has a video or a frame of its own, and its sound files."""
     files = entries_if_allowed(folder)[0]
-    has_picture = any(suffix_of(path) in VIDEO or suffix_of(path) in FORMATS for path in files)
+    has_picture = any(suffix_of(path) in FORMATS or is_video(path) for path in files)
     return has_picture, [path for path in files if suffix_of(path) in SOUND]
 
 
@@ -233,7 +238,7 @@ def _reel_folder(folder: Path) -> Path:
     has_picture, sound = _loose(above)
     if has_picture:
         return folder
-    if _is_named_after_parent(own):
+    if is_named_after_parent(own):
         others_have_sound, others_have_frames = (
             not _subfolders_holding(above, frozenset(kind)) <= {own.name}
             for kind in (SOUND, FORMATS)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oldfilm.errors import ScanError
-from oldfilm.media.frames.sequence import FORMATS
+from oldfilm.media.kinds import FORMATS, RAW_FRAMES, READ_ONLY, frame_format, stem_of
 
 Numbered = list[tuple[int, Path]]
 
@@ -31,13 +31,43 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.casefold())
 
 
+def rank(frame: Path) -> int:
+    """0 for a scanner's formats, then JPEG, camera raw, and what has no picture's ending."""
+    suffix = frame.suffix.lower()
+    return next(
+        n for n, known in enumerate((FORMATS, READ_ONLY, RAW_FRAMES, [suffix])) if suffix in known
+    )
+
+
+def best_ranked(found: list[Numbered]) -> list[Numbered]:
+    """These sequences without the lesser: proxies of the film, or photographs of its can."""
+    best = min((rank(frames[0][1]) for frames in found if len(frames) > 1), default=0)
+    return [frames for frames in found if rank(frames[0][1]) == best]
+
+
 def sequences(files: Iterable[Path]) -> list[Numbered]:
     """The frames among these files, grouped by all of their name but the frame number."""
+    ranked = defaultdict(list)
+    for path in files:
+        ranked[rank(path)].append(path)
+    found = _grouped(ranked.pop(0, []))
+    for _, paths in sorted(ranked.items()):
+        if all(len(frames) == 1 for frames in found):
+            lesser = (frames for frames in _grouped(paths) if len(frames) > 1)
+            found = [f for f in lesser if rank(f[0][1]) < 3 or frame_format(f[0][1])] or found
+    return found
+
+
+def _kind(suffix: str) -> str:
+    return FORMATS.get(suffix) or READ_ONLY.get(suffix) or ("" if suffix[1:].isdigit() else suffix)
+
+
+def _grouped(files: Iterable[Path]) -> list[Numbered]:
     patterns = defaultdict(list)
     for path in files:
-        if kind := FORMATS.get(path.suffix.lower()):
-            parts = _DIGITS.split(folded(path.stem))
-            patterns[kind, *parts[::2]].append((tuple(map(int, parts[1::2])) or (0,), path))
+        parts = _DIGITS.split(folded(stem_of(path)))
+        numbers = tuple(map(int, parts[1::2])) or (0,)
+        patterns[_kind(path.suffix.lower()), *parts[::2]].append((numbers, path))
     grouped = defaultdict(list)
     for pattern, members in patterns.items():
         place = _frame_place([numbers for numbers, _ in members], ending=pattern[-2:])
@@ -49,25 +79,23 @@ def sequences(files: Iterable[Path]) -> list[Numbered]:
 
 
 def is_numbered(frames: Numbered) -> bool:
-    return bool(_DIGITS.search(frames[0][1].stem))
+    return bool(_DIGITS.search(stem_of(frames[0][1])))
 
 
 def sequence_name(frames: Numbered) -> str:
     """`reel1` for `reel1_0001.dpx` onwards, or the folder's name if they have only numbers."""
     number, last = frames[-1]
-    name = re.sub(rf"[._ -]*0*{number}$", "", last.stem) if len(frames) > 1 else last.stem
+    name = re.sub(rf"[._ -]*0*{number}$", "", stem_of(last)) if len(frames) > 1 else last.stem
     return name or Path(os.path.abspath(last)).parent.name  # noqa: PTH100 - it keeps a link's name
 
 
 def patterns_of(name: str) -> set[tuple[object, ...]]:
     """A frame's name with each of its numbers left out in turn. A sequence's frames share one."""
     stem, suffix = os.path.splitext(folded(name))  # noqa: PTH122 - a list has millions of names
-    if suffix not in FORMATS:
+    if suffix not in FORMATS and suffix not in READ_ONLY:
         return set()
     parts = [int(part) if at % 2 else part for at, part in enumerate(_DIGITS.split(stem))]
-    return {
-        (FORMATS[suffix], *parts[:at], None, *parts[at + 1 :]) for at in range(1, len(parts), 2)
-    }
+    return {(_kind(suffix), *parts[:at], None, *parts[at + 1 :]) for at in range(1, len(parts), 2)}
 
 
 def _frame_place(names: list[tuple[int, ...]], ending: tuple[str, ...]) -> int:

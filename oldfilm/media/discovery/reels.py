@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oldfilm.errors import ScanError
-from oldfilm.media.discovery.companions import VIDEO, companions
-from oldfilm.media.discovery.folders import entries, folder_cache, is_junk, real, suffix_of
-from oldfilm.media.discovery.listing import list_reel, sequence_of, sequences_in
-from oldfilm.media.discovery.numbering import is_numbered, sequence_name
-from oldfilm.media.frames.sequence import FORMATS
+from oldfilm.media.discovery.companions import companions, is_format_name, is_video
+from oldfilm.media.discovery.folders import entries, folder_cache, is_junk, real
+from oldfilm.media.discovery.listing import (
+    is_named_after_parent,
+    list_reel,
+    sequence_of,
+    sequences_in,
+)
+from oldfilm.media.discovery.numbering import Numbered, is_numbered, rank, sequence_name
 
 DEEPEST = 32
 """The levels of folders that are searched."""
@@ -113,8 +117,10 @@ class _Search:
             return
         self.files += files
         inner = [reel for sub in subfolders if self._enters(sub) for reel in self.walk(sub)]
-        videos = [path for path in files if suffix_of(path) in VIDEO]
+        videos = [*filter(is_video, files)]
         own = sequences_in(folder)
+        if folder != self.top:
+            own, inner = _without_proxies(folder, own, inner)
         # A lone picture is a poster, unless it has a number and a folder to itself.
         if inner or videos or len(own) != 1 or not is_numbered(own[0]):
             own = [frames for frames in own if len(frames) > 1]
@@ -153,7 +159,7 @@ class _Search:
         """The places that a reel may have had on other nights, each with the path to open."""
         place, path, picture = reel
         places = {place.with_name(place.name + picture.suffix): path, place: path}
-        if suffix_of(picture) in FORMATS:
+        if _is_frame(picture):
             folder = picture.parent
             alone = folder / sequence_name(sequence_of(picture))
             wider = {folder.parent: path, folder: folder if path == folder.parent else path}
@@ -173,4 +179,26 @@ class _Search:
 def _holds_frames(reel: _Reel, folder: Path) -> bool:
     """Whether a reel is a subfolder of this folder, with the frames directly in it."""
     is_subfolder = reel.path == reel.picture.parent and reel.path.parent == folder
-    return is_subfolder and suffix_of(reel.picture) in FORMATS
+    return is_subfolder and _is_frame(reel.picture)
+
+
+def _is_frame(picture: Path) -> bool:
+    return picture.name != "*" and not is_video(picture)
+
+
+def _without_proxies(
+    folder: Path, own: list[Numbered], inner: list[_Reel]
+) -> tuple[list[Numbered], list[_Reel]]:
+    """A folder's sequences and inner reels, less any of a lesser format than the folder's own film.
+
+    Its own film lies in it, or in a subfolder that is named for it or only for a format.
+    """
+    films = [frames[0][1] for frames in own if len(frames) > 1]
+    for reel in inner:
+        is_own = is_named_after_parent(reel.path) or is_format_name(reel.path.name)
+        films += [reel.picture] * (is_own and _holds_frames(reel, folder))
+    best = min(map(rank, films), default=3)
+    return (
+        [frames for frames in own if rank(frames[0][1]) <= best],
+        [reel for reel in inner if not _is_frame(reel.picture) or rank(reel.picture) <= best],
+    )

@@ -67,6 +67,11 @@ class Fields:
     def text(self, key: str) -> str:
         """A field's value in lower case, which is empty if the field is absent."""
         values = {value.lower() for value in self._values.get(key, ())}
+        if any("\ufffd" in value for value in values):
+            raise self.fault(
+                f"has '{key}' in another encoding than UTF-8, such as Windows-1252",
+                "save it as UTF-8",
+            )
         if len(values) > 1:
             raise self.fault(f"gives '{key}' different values", "keep one of the lines")
         return next(iter(values), "")

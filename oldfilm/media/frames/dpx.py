@@ -36,7 +36,8 @@ DEPTHS = (8, 10, 12, 16)
 _MAGIC = b"SDPX"
 _CHANNELS = {1: 1, 2: 1, 3: 1, 4: 1, 6: 1, 50: 3, 51: 4}
 _DESCRIPTORS = {1: 6, 3: 50, 4: 51}
-_LOG_TRANSFERS = {1: "printing-density", 3: "logarithmic"}
+# 13 is the Academy's printing density, ADX.
+_LOG_TRANSFERS = {13: "printing-density", 1: "printing-density", 3: "logarithmic"}
 _TRANSFER_CODES = {name: code for code, name in _LOG_TRANSFERS.items()} | {"linear": 2, "bt709": 6}
 _PRIMARIES_CODES = {"bt709": 6, "bt470bg": 7, "smpte170m": 8}
 _GENERIC_HEADER = 1664

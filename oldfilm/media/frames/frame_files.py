@@ -14,6 +14,7 @@ from oldfilm.imaging.threads import in_parallel
 from oldfilm.media import pixels
 from oldfilm.media.frames import sequence
 from oldfilm.media.header import Header, Origin, unlike_written
+from oldfilm.media.kinds import frame_format, stem_of
 from oldfilm.media.video import encoding
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.schemas.timecode import timecode_after
@@ -54,7 +55,7 @@ def write_sequence(
         numbered = ((folder / f"{number:06}{suffix}", None) for number in count(1))
         return write_frames(format, zip(frames, numbered, strict=False), info)
     places = (
-        (folder / (source.name if _is(format, source) else source.stem + suffix), source)
+        (folder / (source.name if _is(format, source) else stem_of(source) + suffix), source)
         for source in sources
     )
     return write_frames(format, zip(frames, places, strict=True), info)
@@ -100,7 +101,7 @@ def check_sequence(files: Sequence[Path], frames: Iterable[np.ndarray], info: Sc
 
 
 def _is(format: str, path: Path) -> bool:
-    return sequence.FORMATS.get(path.suffix.lower()) == format
+    return frame_format(path) == format
 
 
 def _storable(

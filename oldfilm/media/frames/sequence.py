@@ -9,20 +9,13 @@ import numpy as np
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.header import Header, Origin, check_unchanged, outline
-
-FORMATS = {
-    ".cin": "cineon",
-    ".dpx": "dpx",
-    ".exr": "exr",
-    ".png": "png",
-    ".tif": "tiff",
-    ".tiff": "tiff",
-}
+from oldfilm.media.header import Header, Origin, check_unchanged, damaged, outline
+from oldfilm.media.kinds import FORMATS as FORMATS
+from oldfilm.media.kinds import frame_format, refuse_raw
 
 
 class FrameFormat(Protocol):
-    """What the module for a format provides."""
+    """What the module for a format provides. One that is only read has no `DEPTHS` or `write`."""
 
     DEPTHS: tuple[int, ...]
 
@@ -41,16 +34,19 @@ def format_named(name: str) -> FrameFormat:
 
 
 def format_of(path: Path) -> FrameFormat:
-    return format_named(FORMATS[path.suffix.lower()])
+    refuse_raw(path)
+    if not (name := frame_format(path)):
+        raise damaged(path, "it is not a picture")
+    return format_named(name)
 
 
 def read_first(files: list[Path]) -> tuple[np.ndarray, Header]:
     """The first frame, once every file's header has been checked against it."""
-    frame_format = format_of(files[0])
-    first = frame_format.check(files[0])
+    own = format_of(files[0])
+    first = own.check(files[0])
     for path in files[1:]:
-        check_unchanged(path, frame_format.check(path), first)
-    return frame_format.read(files[0])
+        check_unchanged(path, own.check(path), first)
+    return own.read(files[0])
 
 
 def read_all(files: Sequence[Path], picture: Picture) -> Iterator[np.ndarray]:

@@ -24,6 +24,7 @@ from oldfilm.media.header import (
     outline,
     readable,
 )
+from oldfilm.media.kinds import camera_raw
 
 DEPTHS = (8, 10, 12, 14, 16)
 
@@ -42,6 +43,8 @@ def _page(path: Path) -> Iterator[tifffile.TiffPage]:
         try:
             with tifffile.TiffFile(file) as tiff:
                 page = tiff.pages.first
+                if page.is_dng or page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
+                    raise camera_raw(path, "DNG")
                 if any(not other.aspage().is_reduced for other in tiff.pages[1:]):
                     raise ScanError(
                         f"{path} has several pages: save each frame as a file of its own."

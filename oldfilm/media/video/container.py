@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, cast
 
 import av
 import av.logging
 from av.container import InputContainer, OutputContainer
-from av.stream import Disposition, Stream
+from av.stream import Discard, Disposition, Stream
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import MAX_PIXELS, damaged, readable
@@ -17,7 +18,8 @@ from oldfilm.media.video.truncation import check_whole
 
 # Self-contained formats only: a playlist, a pattern or a script would open other files.
 _FORMATS = (
-    "matroska,mov,avi,mxf,mpeg,mpegts,dv,yuv4mpegpipe,nut,ogg,asf,flv,ivf,wav,w64,aiff,flac,mp3"
+    "matroska,mov,avi,mxf,mpeg,mpegts,dv,yuv4mpegpipe,nut,ogg,asf,flv,ivf,mpegvideo,"
+    "wav,w64,aiff,flac,mp3"
 )
 STRICT = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 """Options for a decoder."""
@@ -106,3 +108,14 @@ def packets(
             raise damaged(path, "a packet is incomplete")
         if packet.size:
             yield packet
+
+
+def packets_of(path: Path, stream: Stream, *, flush: bool = False) -> Iterator[Any]:
+    """One stream's packets, without reading the others'. With `flush`, None comes last."""
+    container = cast(InputContainer, stream.container)
+    for other in container.streams:
+        # DV's sound comes out of its picture's packets.
+        is_needed = other is stream or (other.codec_context and other.name == "dvvideo")
+        other.discard = Discard.default if is_needed else Discard.all
+    yield from packets(path, container, [stream])
+    yield from [None] * flush

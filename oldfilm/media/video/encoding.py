@@ -1,7 +1,6 @@
 """What every video writer shares: tags, geometry, timing and colour conversion."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -12,12 +11,13 @@ import numpy as np
 from av.container import OutputContainer
 
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import RED_BLUE_WEIGHTS
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import ahead
 from oldfilm.media import pixels
+from oldfilm.media.video import sound, subtitles
 from oldfilm.media.video.container import open_input
 from oldfilm.media.video.pieces import Joined
-from oldfilm.media.video.sound import copy_tracks, interleave
 from oldfilm.schemas.scan import ScanInfo
 
 # Which field is shown first, as FFmpeg's own tools write and read these orders.
@@ -26,7 +26,14 @@ FIRST_FIELD = {"tt": "tff", "tb": "tff", "bb": "bff", "bt": "bff"}
 Frames = Iterable[np.ndarray] | Joined
 """Native frames, or pieces that the same writer has already encoded."""
 
-_SCALABLE_MATRICES = ("bt709", "fcc", "bt470bg", "smpte170m", "smpte240m", "bt2020nc")
+_MATROSKA_TAGS = {
+    "title": "title",
+    "identifier": "CATALOG_NUMBER",
+    "organisation": "ENCODED_BY",
+    "source_element": "ORIGINAL_MEDIA_TYPE",
+    "notes": "COMMENT",
+}
+_OTHER_TAGS = {"title": "title", "notes": "comment"}
 
 
 def frame_rate(target: Path, info: ScanInfo) -> Fraction:
@@ -41,8 +48,8 @@ def resolved(picture: Picture) -> Picture:
     """The picture with the range and matrix that a player would assume if they are not stated."""
     if picture.range == "unspecified":
         picture = replace(picture, range="limited" if picture.model == "yuv" else "full")
-    if picture.model == "yuv" and picture.matrix not in _SCALABLE_MATRICES:
-        picture = replace(picture, matrix="bt709" if picture.height > 576 else "smpte170m")
+    if picture.model == "yuv" and picture.matrix not in RED_BLUE_WEIGHTS:
+        picture = replace(picture, matrix=picture.usual_matrix)
     return picture
 
 
@@ -102,6 +109,7 @@ def add_picture(
     """Add a stream that takes frames of `picture`, with the scan's rate and geometry."""
     if picture.model == "yuv" and info.chroma_location != "unspecified":
         options = options | {"chroma_sample_location": info.chroma_location}
+    add_tags(output, info)
     stream = output.add_stream(codec, info.fps, options=options)
     assert isinstance(stream, av.VideoStream)
     encoder = stream.codec_context
@@ -121,7 +129,7 @@ def encode(
     convert: Callable[[np.ndarray], av.VideoFrame],
     info: ScanInfo,
 ) -> Iterator[av.Packet]:
-    """The stream's packets, timed at the scan's rate from its `picture_start`."""
+    """The stream's packets, timed at the scan's rate from its `first_frame_time`."""
     assert info.fps
     period = 1 / info.fps
 
@@ -140,7 +148,7 @@ def encode(
         # The start need not be a whole number of frames, so it is added on the muxer's clock.
         tick = stream.time_base or period
         packet.pts, packet.dts = (
-            round(((index or 0) * period + Fraction(info.picture_start)) / tick)
+            round(((index or 0) * period + Fraction(info.first_frame_time)) / tick)
             for index in (packet.pts, packet.dts)
         )
         packet.duration, packet.time_base = round(period / tick), tick
@@ -150,10 +158,22 @@ def encode(
 def mux_with_sound(
     output: OutputContainer, picture: Iterable[av.Packet], sounds: Sequence[Path]
 ) -> None:
-    """Write the picture, and copy every sound track of these files alongside."""
-    with ExitStack() as stack:
-        tracks = [
-            copy_tracks(path, stack.enter_context(open_input(path)), output) for path in sounds
-        ]
-        output.start_encoding()
-        interleave(output, picture, *tracks)
+    """Write the picture with these files' sound, and in Matroska with their subtitles too."""
+    tracks = []
+    for path in sounds:
+        with open_input(path) as source:
+            shift = -sound.origin(source)
+            for stream in source.streams.audio:
+                tracks.append(
+                    sound.copy_stream(path, stream, sound.add_copy(output, stream), shift)
+                )
+            if output.format.name == "matroska":
+                tracks += subtitles.add_all(output, path, source, shift)
+    output.start_encoding()
+    sound.interleave(output, picture, *tracks)
+
+
+def add_tags(output: OutputContainer, info: ScanInfo) -> None:
+    """Tag a file with what the catalogue knows, under Matroska's names where it has them."""
+    names = _MATROSKA_TAGS if output.format.name == "matroska" else _OTHER_TAGS
+    output.metadata.update({names[key]: text for key, text in info.about.items() if key in names})

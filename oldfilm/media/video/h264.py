@@ -9,11 +9,11 @@ from av.container import OutputContainer
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.video import encoding, lossy
-from oldfilm.media.video.container import open_input, open_output
-from oldfilm.media.video.sound import encode_track, interleave
+from oldfilm.media.video.container import open_output
+from oldfilm.media.video.mixing import add_mixes
+from oldfilm.media.video.sound import interleave
 from oldfilm.schemas.scan import ScanInfo
 
-_AAC_RATES = (32000, 44100, 48000)
 # So that pieces can be joined, they all get one header, packets in the form that MP4 stores, and
 # the same pixels whatever the machine's cores.
 _VIEWING = {"preset": "veryfast", "crf": "20", "x264-params": "stitchable=1:annexb=0:threads=1"}
@@ -22,17 +22,17 @@ _VIEWING = {"preset": "veryfast", "crf": "20", "x264-params": "stitchable=1:anne
 def write_viewing_copy(
     target: Path, frames: encoding.Frames, info: ScanInfo, sound: Path | None
 ) -> None:
-    """Write 8-bit 4:2:0 that plays anywhere, with the first track of `sound` as AAC.
+    """Write 8-bit 4:2:0 that plays anywhere, with all of `sound` mixed down as AAC.
 
-    Log and floating-point scans are rendered for a screen.
+    It shows the clean aperture. Log, floating-point and X'Y'Z' scans are rendered for a screen.
     """
     encoding.frame_rate(target, info)
-    frames, info = lossy.rendered(frames, info)
+    frames, info = lossy.rendered(*lossy.within_aperture(frames, info))
     coded = lossy.for_players(info, 8, (2, 2))
     with open_output(target, "mp4", movflags="+faststart") as output:
         tracks = [_encode_picture(output, frames, info, coded, _VIEWING)]
         if sound:
-            tracks.append(_encode_sound(output, sound))
+            tracks += add_mixes(output, sound)
         output.start_encoding()
         interleave(output, *tracks)
 
@@ -61,17 +61,13 @@ def _encode_picture(
     options: dict[str, str],
 ) -> Iterator[av.Packet]:
     if info.field_order in encoding.FIRST_FIELD and coded.height % (2 * coded.chroma_block[0]) == 0:
-        options = options | {"flags": "+ildct+ilme+global_header"}
+        # x264 numbers the fields in the order that it starts with, whatever a frame then says.
+        order = [f"{encoding.FIRST_FIELD[info.field_order]}=1", options.get("x264-params")]
+        options = options | {
+            "flags": "+ildct+ilme+global_header",
+            "x264-params": ":".join(filter(None, order)),
+        }
     stream, packets = lossy.add_coded(output, "libx264", options, frames, info, coded)
     # x264's own frame threads are faster than its slices, and never call back into Python.
     stream.codec_context.thread_type = "FRAME"
     return packets
-
-
-def _encode_sound(output: OutputContainer, path: Path) -> Iterator[av.Packet]:
-    with open_input(path) as source:
-        track = source.streams.audio[0]
-        rate = track.sample_rate if track.sample_rate in _AAC_RATES else 48000
-        stream = output.add_stream("aac", rate, layout="mono" if track.channels == 1 else "stereo")
-    stream.bit_rate = 96_000 * stream.channels
-    return encode_track(path, 0, stream)

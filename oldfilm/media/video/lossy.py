@@ -57,7 +57,7 @@ def rendered(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, 
 
     render: Callable[[np.ndarray], np.ndarray] = shown
     channels = picture.colours
-    if not picture.floating and picture.model != "yuv":
+    if not (picture.floating or picture.is_xyz or picture.model == "yuv"):
         codes = np.arange(picture.peak + 1, dtype=picture.dtype)
         table = shown(np.dstack([codes] * channels))[0, :, 0]
 
@@ -65,10 +65,27 @@ def rendered(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, 
             return table[array[..., :channels]]
 
     result = pixels.picture_for((picture.height, picture.width, channels), 16)
-    result = replace(result, primaries=picture.primaries, transfer="iec61966-2-1")
+    result = replace(
+        result, primaries="bt709" if picture.is_xyz else picture.primaries, transfer="iec61966-2-1"
+    )
     if not isinstance(frames, Joined):
         frames = (render(pixels.check_native(array, picture)) for array in frames)
     return frames, info.model_copy(update={"picture": result})
+
+
+def within_aperture(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, ScanInfo]:
+    """The frames cut to their clean aperture, and what they then are."""
+    if not info.crop:
+        return frames, info
+    picture, (left, top, right, bottom) = encoding.resolved(info.picture), info.crop
+    width, height = picture.width - left - right, picture.height - top - bottom
+    # An odd line would swap the fields, and part of a block would shift the chroma.
+    rows = picture.chroma_block[0] * (2 if info.field_order in encoding.FIRST_FIELD else 1)
+    top, left = top - top % rows, left - left % picture.chroma_block[1]
+    if not isinstance(frames, Joined):
+        frames = (array[top : top + height, left : left + width] for array in frames)
+    shown = replace(picture, width=width, height=height)
+    return frames, info.model_copy(update={"picture": shown, "crop": None})
 
 
 def add_coded(
@@ -83,7 +100,7 @@ def add_coded(
     picture = info.picture
     padding = ((0, coded.height - picture.height), (0, coded.width - picture.width), (0, 0))
     source = replace(
-        encoding.resolved(picture), width=coded.width, height=coded.height, alpha=False
+        encoding.resolved(picture), width=coded.width, height=coded.height, alpha=coded.alpha
     )
     # swscale takes all grey and RGB for full range, so grey goes in as YUV, and RGB is stretched.
     if picture.model == "grey":
@@ -93,14 +110,17 @@ def add_coded(
         source = replace(source, range="full")
 
     def prepared(array: np.ndarray) -> np.ndarray:
-        array = pixels.check_native(array, picture)[..., : picture.colours]
+        array, alpha = np.split(pixels.check_native(array, picture), [picture.colours], -1)
         if stretch:
             array = np.rint(to_rgb(array, picture).clip(0, 1) * picture.peak).astype(array.dtype)
+        if picture.model == "grey":
+            array = np.dstack(
+                [array, np.full((*array.shape[:2], 2), 1 << picture.bit_depth - 1, array.dtype)]
+            )
+        if coded.alpha:
+            array = np.dstack([array, alpha])
         if array.shape[:2] != source.shape[:2]:
             array = np.pad(array, padding, "edge")
-        if picture.model == "grey":
-            luma, array = array, np.full(source.shape, 1 << picture.bit_depth - 1, array.dtype)
-            array[..., :1] = luma
         return array
 
     stream = encoding.add_picture(output, codec, options, coded, info)
@@ -111,7 +131,10 @@ def add_coded(
 def check_copy(copy: Path, info: ScanInfo, frames: int, sound_tracks: int) -> None:
     """Decode all of a lossy copy, and raise OldfilmError unless it has what was put into it."""
     scan = open_scan(copy, alone=True)
-    found, picture = scan.info, info.picture
+    found, picture = (
+        scan.info,
+        (within_aperture((), info)[1] if copy.suffix == ".mp4" else info).picture,
+    )
     padding = found.picture.width - picture.width, found.picture.height - picture.height
     for what, agrees in (
         ("size", all(0 <= added < 4 for added in padding)),

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -17,7 +17,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import ahead
 from oldfilm.media import pixels
 from oldfilm.media.header import Header, outline
-from oldfilm.media.video import encoding, matroska
+from oldfilm.media.video import encoding, geometry, matroska
 from oldfilm.media.video.container import open_output
 from oldfilm.media.video.reader import KEYCODE_TAG, MODEL_TAG, RATE_TAG, TRANSFER_TAG, Video
 from oldfilm.schemas.scan import ScanInfo
@@ -84,23 +84,35 @@ def write_ffv1(
         tags["timecode"] = info.timecode
     if info.keycode:
         tags[KEYCODE_TAG] = info.keycode
-    # PyAV cannot set the aspect that FFmpeg's Matroska muxer looks at.
-    aspect = info.sample_aspect if format == "matroska" else None
-    if aspect:
+    fields = _display_fields(info) if format == "matroska" else {}
+    if fields:
         tags["title"] = matroska.ROOM
 
     with open_output(target, format) as output:
         stream = encoding.add_picture(output, "ffv1", options, stored, info)
         stream.metadata.update(tags)
         encoding.mux_with_sound(output, encoding.encode(stream, frames, convert, info), sounds)
-    if aspect:
-        shape = Fraction(*aspect) * picture.width / picture.height
-        display = {
-            matroska.DISPLAY_WIDTH: shape.numerator,
-            matroska.DISPLAY_HEIGHT: shape.denominator,
-            matroska.DISPLAY_UNIT: matroska.AS_RATIO,
-        }
-        matroska.amend_track(target, 0, display)
+    if fields:
+        matroska.amend_track(target, 0, fields)
+
+
+def _display_fields(info: ScanInfo) -> dict[int, Any]:
+    """The aspect, aperture and light levels, which PyAV cannot give FFmpeg's Matroska muxer."""
+    fields: dict[int, Any] = dict(zip(matroska.CROP, info.crop or (), strict=False))
+    if info.sample_aspect:
+        left, top, right, bottom = info.crop or (0, 0, 0, 0)
+        width, height = info.picture.width - left - right, info.picture.height - top - bottom
+        shape = Fraction(*info.sample_aspect) * width / height
+        fields[matroska.DISPLAY_WIDTH], fields[matroska.DISPLAY_HEIGHT] = shape.as_integer_ratio()
+        fields[matroska.DISPLAY_UNIT] = matroska.AS_RATIO
+    hdr, names = info.hdr, zip(matroska.MASTERING_FIELDS, geometry.MASTERING, strict=True)
+    levels = {matroska.MAX_CLL: "max_cll", matroska.MAX_FALL: "max_fall"}
+    colour: dict[int, Any] = {
+        field: int(hdr[name]) for field, name in levels.items() if name in hdr
+    }
+    if mastering := {field: float(hdr[name]) for field, name in names if name in hdr}:
+        colour[matroska.MASTERING] = mastering
+    return fields | ({matroska.COLOUR: colour} if colour else {})
 
 
 def write_master(

@@ -1,11 +1,12 @@
 """The few Matroska fields (RFC 9559) that PyAV can neither read nor set."""
 
 import io
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.stream import Stream
@@ -15,13 +16,18 @@ TRACK_NUMBER, VIDEO, COLOUR, CODEC_DELAY = 0xD7, 0xE0, 0x55B0, 0x56AA
 CLUSTER, BLOCK_GROUP, BLOCK, SIMPLE_BLOCK = 0x1F43B675, 0xA0, 0xA1, 0xA3
 DISPLAY_WIDTH, DISPLAY_HEIGHT, DISPLAY_UNIT = 0x54B0, 0x54BA, 0x54B2
 CHROMA_SITING_ACROSS, CHROMA_SITING_DOWN = 0x55B7, 0x55B8
+CROP = 0x54CC, 0x54BB, 0x54DD, 0x54AA
+"""Left, top, right and bottom."""
+MAX_CLL, MAX_FALL, MASTERING = 0x55BC, 0x55BD, 0x55D0
+MASTERING_FIELDS = (*range(0x55D1, 0x55D9), 0x55DA, 0x55D9)
+"""In the order of `geometry.MASTERING`."""
 AS_RATIO = 3
 """The display unit in which width and height give only a shape."""
 
 _LACED = 0b110
 """The flags of a block that holds several frames."""
 
-ROOM = " " * 64
+ROOM = " " * 300
 """Appended to a track's title to reserve the bytes that `amend_track` needs."""
 
 
@@ -116,13 +122,29 @@ def track_fields(stream: Stream) -> dict[int, int]:
     return fields
 
 
-def _with_fields(content: bytes, fields: dict[int, int]) -> bytes:
-    kept = (_element(*child) for child in _children(content) if child[0] not in fields)
-    added = (_element(identifier, value.to_bytes(8)) for identifier, value in fields.items())
+def holds(stream: Stream) -> bool:
+    """Whether a stream's packets can be copied into Matroska."""
+    try:
+        return bool(stream.codec_context and track_fields(stream))
+    except (ValueError, av.FFmpegError):
+        return False
+
+
+def _with_fields(content: bytes, fields: dict[int, Any]) -> bytes:
+    """A parent's content with these integers, floats and parents of further fields."""
+    children = _children(content)
+
+    def coded(identifier: int, value: Any) -> bytes:
+        if isinstance(value, dict):
+            return _with_fields(dict(children).get(identifier, b""), value)
+        return struct.pack(">d", value) if isinstance(value, float) else value.to_bytes(8)
+
+    kept = (_element(*child) for child in children if child[0] not in fields)
+    added = (_element(identifier, coded(identifier, value)) for identifier, value in fields.items())
     return b"".join((*kept, *added))
 
 
-def _amended(entry: bytes, fields: dict[int, int]) -> bytes:
+def _amended(entry: bytes, fields: dict[int, Any]) -> bytes:
     """A track entry of the same length, with the fields in the place of the title's `ROOM`."""
     children = dict(_children(entry))
     children.pop(VOID, None)
@@ -134,8 +156,8 @@ def _amended(entry: bytes, fields: dict[int, int]) -> bytes:
     return content + _element(VOID, bytes(len(entry) - len(content) - 3), size_length=2)
 
 
-def amend_track(path: Path, index: int, fields: dict[int, int]) -> None:
-    """Set integer fields of a sound track, or of a video track's picture, in a closed file."""
+def amend_track(path: Path, index: int, fields: dict[int, Any]) -> None:
+    """Set fields of a sound track, or of a video track's picture, in a closed file."""
     with path.open("r+b") as file:
         tracks = _tracks(file)
         entry = _entries(tracks)[index]

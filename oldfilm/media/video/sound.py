@@ -1,4 +1,4 @@
-"""Sound, copied packet for packet.
+"""What sound a file has, and copying it packet for packet.
 
 A sound file's clock starts with whichever of the scan's picture and sound starts first.
 `ScanInfo.picture_start` places the picture on that clock.
@@ -6,54 +6,69 @@ A sound file's clock starts with whichever of the scan's picture and sound start
 
 import hashlib
 import heapq
+import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import av
 from av.container import InputContainer, OutputContainer
+from av.stream import Stream
 
 from oldfilm.errors import ScanError
 from oldfilm.media.header import damaged
-from oldfilm.media.video import matroska
+from oldfilm.media.video.channels import LAYOUT_TAG, layout_of
 from oldfilm.media.video.container import (
-    STRICT,
     moving_pictures,
     open_input,
-    open_output,
     packets,
+    packets_of,
     seconds,
     stated_seconds,
-    watched,
 )
 from oldfilm.schemas.scan import SoundTrack
 
-if TYPE_CHECKING:
-    from oldfilm.media.scan import Scan
+# What writers put in QuickTime's handler name, where a track has no name of its own.
+_NO_NAME = re.compile(r"(?i)handler|^core media|^iso media|gpac|l-smash|bento4|^\W*$")
 
 
-def embedded_tracks(path: Path, container: InputContainer) -> list[SoundTrack]:
+def title_of(stream: Stream) -> str:
+    tags = stream.metadata
+    handler = "" if _NO_NAME.search(tags.get("handler_name", "")) else tags["handler_name"]
+    return tags.get("title") or tags.get("name") or tags.get("track_name") or handler
+
+
+def tracks_in(path: Path, container: InputContainer, *, sidecar: bool = False) -> list[SoundTrack]:
+    tracks = []
+    reference = container.metadata.get("time_reference", "") if sidecar else ""
     for number, stream in enumerate(container.streams.audio, 1):
-        try:
-            matroska.track_fields(stream)
-        except (ValueError, av.FFmpegError) as error:
+        if stream.codec_context is None or not stream.sample_rate or not stream.channels:
             raise ScanError(
-                f"{path} has sound (track {number}) in a codec that Matroska cannot hold: "
-                "rewrap a copy with the sound as little-endian PCM."
-            ) from error
-    return [
-        _track(container, stream, stream.metadata.get("title", f"track {number}"), sidecar=False)
-        for number, stream in enumerate(container.streams.audio, 1)
-    ]
+                f"{path} has sound (track {number}) that FFmpeg cannot decode: "
+                "rewrap a copy with the sound as PCM."
+            )
+        name = path.name if sidecar else title_of(stream) or f"track {number}"
+        since_midnight = int(reference) / stream.sample_rate if reference.isdecimal() else 0
+        track = SoundTrack(
+            name=name,
+            codec=stream.codec_context.codec.canonical_name,
+            sample_rate=stream.sample_rate,
+            channels=stream.channels,
+            seconds=stated_seconds(container, stream),
+            sidecar=sidecar,
+            layout=layout_of(path, stream, path.stem if sidecar else name),
+            language="" if stream.language == "und" else stream.language or "",
+            time_reference=since_midnight or None,
+        )
+        tracks.append(track)
+    return tracks
 
 
 def sidecar_tracks(path: Path) -> list[SoundTrack]:
     with open_input(path) as container:
-        streams = container.streams.audio
-        if not streams or any(stream.codec_context is None for stream in streams):
+        if not container.streams.audio:
             raise damaged(path, "it holds no sound that can be decoded")
-        return [_track(container, stream, path.name, sidecar=True) for stream in streams]
+        return tracks_in(path, container, sidecar=True)
 
 
 def describe_sound(path: Path) -> dict[str, str | int]:
@@ -67,120 +82,52 @@ def describe_sound(path: Path) -> dict[str, str | int]:
     }
 
 
-def _track(
-    container: InputContainer, stream: av.AudioStream, name: str, *, sidecar: bool
-) -> SoundTrack:
-    return SoundTrack(
-        name=name,
-        codec=stream.codec_context.codec.canonical_name,
-        sample_rate=stream.sample_rate,
-        channels=stream.channels,
-        seconds=stated_seconds(container, stream),
-        sidecar=sidecar,
-    )
-
-
-def _origin(container: InputContainer) -> Fraction:
+def origin(container: InputContainer) -> Fraction:
     """When a scan starts by its own timestamps. A file of sound alone keeps its clock."""
     pictures = moving_pictures(container)
     streams = [*pictures, *container.streams.audio] if pictures else []
     return min((seconds(stream, stream.start_time) for stream in streams), default=Fraction())
 
 
-def picture_start(container: InputContainer) -> float:
-    stream = moving_pictures(container)[0]
-    return float(seconds(stream, stream.start_time) - _origin(container))
+def add_copy(output: OutputContainer, stream: Stream) -> Stream:
+    """Add a stream for another's packets, with its name, language, layout and flags."""
+    copy = output.add_stream_from_template(stream)
+    label(copy, stream)
+    return copy
 
 
-def _priming(path: Path, index: int) -> Fraction:
-    """Seconds that a decoder drops from a track's start, if the muxer would not record them.
-
-    MP4 hides an encoder's lead-in with an edit list, which FFmpeg does not carry to Matroska.
-    """
-    with open_input(path) as container:
-        stream = container.streams.audio[index]
-        if matroska.CODEC_DELAY in matroska.track_fields(stream):
-            return Fraction()
-        first = next(packets(path, container, [stream]), None)
-        if first is None or not first.has_sidedata("skip_samples"):
-            return Fraction()
-        samples = int.from_bytes(bytes(first.get_sidedata("skip_samples"))[:4], "little")
-        return Fraction(samples, stream.sample_rate)
+def label(copy: Stream, stream: Stream) -> None:
+    tags = {name: stream.metadata.get(name, "") for name in ("language", LAYOUT_TAG)}
+    copy.metadata.clear()
+    copy.metadata.update({k: v for k, v in (tags | {"title": title_of(stream)}).items() if v})
+    copy.disposition = stream.disposition
 
 
-def copy_tracks(
-    path: Path, source: InputContainer, output: OutputContainer, delays: Iterable[Fraction] = ()
+def moved(given: Iterable[av.Packet], copy: Stream, shift: Fraction) -> Iterator[av.Packet]:
+    """Packets for another stream, so many seconds later."""
+    for packet in given:
+        if packet.pts is not None and packet.time_base:
+            packet.pts = packet.dts = packet.pts + round(shift / packet.time_base)
+        packet.stream = copy
+        yield packet
+
+
+def copy_stream(
+    path: Path, stream: Stream, copy: Stream, shift: Fraction = Fraction()
 ) -> Iterator[av.Packet]:
-    """Add the source's sound tracks to the output now, and return the packets to mux."""
-    copies, shifts = {}, {}
-    delay = iter(delays)
-    for stream in source.streams.audio:
-        copy = copies[stream.index] = output.add_stream_from_template(stream)
-        copy.metadata.update(
-            {key: value for key, value in stream.metadata.items() if key in ("title", "language")}
-        )
-        copy.disposition = stream.disposition
-        shifts[stream.index] = round((next(delay, 0) - _origin(source)) / seconds(stream, 1))
+    """One stream's packets. It has its own reading of the file, so that it waits for no other."""
 
-    def moved(packet: av.Packet) -> av.Packet:
-        if packet.pts is not None:
-            packet.pts = packet.dts = packet.pts + shifts[packet.stream_index]
-        packet.stream = copies[packet.stream_index]
-        return packet
+    def read(index: int) -> Iterator[av.Packet]:
+        with open_input(path) as source:
+            yield from moved(packets_of(path, source.streams[index]), copy, shift)
 
-    return map(moved, packets(path, source, source.streams.audio))
-
-
-def encode_track(path: Path, index: int, stream: av.AudioStream) -> Iterator[av.Packet]:
-    """The packets of one of a file's sound tracks, decoded and encoded again for `stream`."""
-    with open_input(path) as source:
-        track, position = source.streams.audio[index], None
-        for packet in packets(path, source, [track]):
-            with watched(path):
-                decoded = track.decode(packet)
-            for frame in decoded:
-                # Matroska rounds times to milliseconds, so samples are counted from the first.
-                if position is None:
-                    position = round(max(frame.time or 0, 0) * frame.sample_rate)
-                frame.pts, frame.time_base = position, Fraction(1, frame.sample_rate)
-                position += frame.samples
-                yield from stream.encode(frame)
-    yield from stream.encode(None)
+    return read(stream.index)
 
 
 def interleave(output: OutputContainer, *tracks: Iterable[av.Packet]) -> None:
     """Mux in order of time, so that the muxer never has to hold one track back."""
     for packet in heapq.merge(*tracks, key=lambda packet: (packet.dts or 0) * packet.time_base):
         output.mux(packet)
-
-
-def _check_decodes(path: Path) -> None:
-    with open_input(path) as container:
-        for stream in container.streams.audio:
-            stream.codec_context.options = dict(STRICT)
-        for packet in packets(path, container, container.streams.audio):
-            with watched(path, "in its sound: "):
-                packet.decode()
-
-
-def extract_sound(scan: "Scan", target: Path) -> bool:
-    """Check every embedded track and copy them all into one Matroska file, if there are any."""
-    count = sum(not track.sidecar for track in scan.info.sound)
-    if not count:
-        return False
-    _check_decodes(scan.path)
-    delays = [_priming(scan.path, index) for index in range(count)]
-    with open_input(scan.path) as source, open_output(target, "matroska") as output:
-        copied = copy_tracks(scan.path, source, output, delays)
-        for stream, delay in zip(output.streams, delays, strict=True):
-            if delay:
-                stream.metadata["title"] = stream.metadata.get("title", "") + matroska.ROOM
-        output.start_encoding()
-        interleave(output, copied)
-    for index, delay in enumerate(delays):
-        if delay:
-            matroska.amend_track(target, index, {matroska.CODEC_DELAY: round(delay * 10**9)})
-    return True
 
 
 def sound_digests(path: Path) -> list[str]:

@@ -20,7 +20,11 @@ def check_whole(path: Path) -> None:
             stated = _quicktime_length(file, size)
         elif head.startswith(b"RIFF"):
             stated = _riff_length(file)
-        elif head.startswith(b"RF64"):
+        elif head.startswith(b"FORM"):
+            stated = 8 + int.from_bytes(head[4:8])
+        elif head.startswith(b"riff"):  # Wave64, in which a size of all ones was never filled in.
+            stated = int.from_bytes(head[16:24], "little") * (head[23:24] == b"\0")
+        elif head.startswith((b"RF64", b"BW64")):
             stated = 8 + int.from_bytes(head[20:28], "little")
         else:
             return

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.media.discovery.listing import VIDEO, list_reel, sequence_of, suffix_of
+from oldfilm.media.discovery.companions import is_video
+from oldfilm.media.discovery.listing import list_reel, sequence_of
 from oldfilm.media.discovery.reels import Found
 from oldfilm.pipeline.intake.source import checksum, stamp
 from oldfilm.reel.state import state_of
@@ -79,7 +80,7 @@ class Names:
                     return Named(place, path, untouched=True)
                 if (source := stored or self.archived(place)) and self._is_of(source, picture):
                     return Named(place, path)
-            for place in places if suffix_of(picture) in VIDEO else ():
+            for place in places if is_video(picture) else ():
                 if self._last_seen(place) == self.tree.place(picture):
                     return Named(place, picture)
         except Exception as error:  # Under another name it might be archived a second time.
@@ -103,15 +104,16 @@ class Names:
 
     def _is_of(self, source: Source, picture: Path) -> bool:
         """Whether a record is of this video, or of this sequence, going by three of its frames."""
-        is_video = suffix_of(picture) in VIDEO
         frames = {path.name: path for _, path in sequence_of(picture)}
         pairs = [(frames[file.name], file) for file in source.files if file.name in frames]
-        if is_video and not pairs:  # It may have been found through a link of another name.
+        if (
+            is_video(picture) and not pairs
+        ):  # It may have been found through a link of another name.
             pairs = [(picture, source.files[0])]
         pairs = [pairs[at] for at in {0, len(pairs) // 2, len(pairs) - 1} if pairs]
         if not pairs or any(self.tree.marks(path)[0] != file.size for path, file in pairs):
             return False
-        if is_video and picture.name == source.files[0].name:
+        if is_video(picture) and picture.name == source.files[0].name:
             return True
         self.tree.fetch(path for path, _ in pairs)
         return all(checksum(path).sha256 == file.sha256 for path, file in pairs)

@@ -15,6 +15,7 @@ from oldfilm.reel.tiles import unfaded_bands
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.schemas.timecode import frames_since_midnight, skipped_numbers
+from oldfilm.store.payload import PRORES
 
 AnyScan = media.Scan | CubeScan
 
@@ -94,7 +95,7 @@ def _check_timecode(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
 def _check_deliverables(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
     picture = recipe.delivering(info).picture
     for name in recipe.deliverables:
-        if loss := name != "prores" and media.sequence_loss(name, picture):
+        if loss := name not in PRORES and media.sequence_loss(name, picture):
             raise OldfilmError(
                 f"{name.upper()} cannot hold {loss} of {scan}: take it out of the deliverables."
             )

@@ -9,6 +9,7 @@ from oldfilm.media.discovery.companions import COMPANIONS
 from oldfilm.media.discovery.folders import suffix_of
 from oldfilm.media.discovery.listing import UNFINISHED, UNREAD_FRAMES
 from oldfilm.media.edl import ENDINGS
+from oldfilm.media.kinds import RAW_FRAMES, READ_ONLY
 
 RECIPES = ".yaml", ".yml"
 LATE_LIST = "came after its reel was archived: `oldfilm rerun {}` applies its cuts."
@@ -35,6 +36,10 @@ def _reason(path: Path) -> str:
     suffix = suffix_of(path)
     if suffix in UNREAD_FRAMES:
         return f"is {UNREAD_FRAMES[suffix]}, which is not read: convert a copy to DPX, TIFF or PNG."
+    if suffix in RAW_FRAMES:
+        return "is camera raw, which is not read: convert a copy to 16-bit TIFF or DPX."
+    if suffix in READ_ONLY:
+        return "is a lone picture, or lies within a better scan: move it out if it is a reel."
     if suffix in UNFINISHED:
         return "is a copy in progress: let it finish, or remove it."
     if suffix in (*COMPANIONS, *RECIPES, *ENDINGS) or subject_of(path.name) is not None:

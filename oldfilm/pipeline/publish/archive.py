@@ -20,7 +20,7 @@ from oldfilm.report.build import write_report
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Delivery, Inputs, Source, Verdict, digest, now
 from oldfilm.schemas.provenance import Event, Provenance
-from oldfilm.store.bag import is_complete, make_bag, verify
+from oldfilm.store.bag import fixity_of, is_complete, make_bag, verify
 from oldfilm.store.files import discard, written_locally
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import PROVENANCE, ArchiveVersions, provenance
@@ -62,12 +62,14 @@ def archive(plan: ReelPlan) -> Location:
     reel, (versions, record) = plan.reel, _next_version(plan)
     if package := _same_package(plan, versions, record):
         return package
+    for note in record.info.notes:
+        log.warning("note: %s: %s", reel.name, note)
     with versions.publishing(record.version) as draft:
         write_payload(plan, draft)
         write_report(plan, draft / "report.html", approval=record.approval)
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
-        (draft / "premis.xml").write_bytes(premis(record))
-        make_bag(draft, reel.name)
+        (draft / "premis.xml").write_bytes(premis(record, payload := fixity_of(draft)))
+        make_bag(draft, reel.name, record.info.about, payload)
         if problems := verify(draft):
             raise OldfilmError(
                 f"In the new package of {reel.name}, {problems[0]}, so nothing was archived: "

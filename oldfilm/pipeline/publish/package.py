@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from oldfilm import media
 from oldfilm.errors import ScanError, StoreDamaged
 from oldfilm.hashing import sha256_of
-from oldfilm.media.discovery.listing import SOUND, suffix_of
 from oldfilm.media.frames.frame_files import Format
 from oldfilm.pipeline.intake.source import open_in, scan_tree, stamp
 from oldfilm.pipeline.publish.cubes import write_cubes
+from oldfilm.pipeline.publish.handover import write_edit_lists
 from oldfilm.pipeline.publish.luts import write_luts
 from oldfilm.pipeline.publish.pieces import join_tracks
 from oldfilm.pipeline.publish.tracks import unlike_validated, validated
@@ -22,6 +23,7 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import SCAN, Receipt, Source
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.files import copy
+from oldfilm.store.payload import PRORES
 from oldfilm.store.reel import Reel
 
 
@@ -32,12 +34,16 @@ def write_payload(plan: ReelPlan, folder: Path) -> None:
         _carry(reel, reel.sidecars / file.name, folder / "sidecars" / file.name, file.sha256)
         for file in reel.need(Source).sidecars
     ]
-    sounds, embedded = [p for p in sidecars if suffix_of(p) in SOUND], folder / ".sound.mka"
-    if not all(track.sidecar for track in info.sound):
-        sounds.insert(0, _carry(reel, reel.sound, embedded, reel.receipts(SCAN)[0].sound_sha256))
+    own, whole = folder / ".embedded.mka", folder / ".sound.mka"
+    sha256 = reel.receipts(SCAN)[0].sound_sha256
+    sound = _carry(reel, reel.sound, own, sha256) if sha256 else None
+    if any(track.sidecar for track in info.sound):
+        sound = media.write_soundtrack(whole, sound, sidecars, info)
     if info.fps:
-        _write_video(plan, folder, info, sounds)
-    embedded.unlink(missing_ok=True)
+        _write_video(plan, folder, info, [sound] if sound else [])
+    own.unlink(missing_ok=True)
+    whole.unlink(missing_ok=True)
+    write_edit_lists(plan, folder)
     _write_sequences(plan, folder, info)
     _copy_files(plan, folder)
     write_luts(plan, folder)
@@ -66,7 +72,7 @@ def _write_video(plan: ReelPlan, folder: Path, info: ScanInfo, sounds: list[Path
 def _write_sequences(plan: ReelPlan, folder: Path, info: ScanInfo) -> None:
     """Write frame files, with the names and headers of the scan's own, which are read again."""
     reel, manifest = plan.reel, plan.manifest
-    formats: list[Format] = [name for name in manifest.recipe.deliverables if name != "prores"]
+    formats = [cast(Format, name) for name in manifest.recipe.deliverables if name not in PRORES]
     if info.picture.floating:
         formats.append("exr")
     if not formats:

@@ -4,14 +4,28 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 NAMESPACE = "http://www.loc.gov/premis/v3"
+_OPENING = (
+    f'<?xml version="1.0" encoding="utf-8"?>\n<premis xmlns="{NAMESPACE}" '
+    'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" version="3.0">\n'
+).encode()
 
 # XML 1.0 cannot hold these even when escaped, and reads a carriage return as a line feed.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _ALGORITHMS = {"md5": "MD5", "sha1": "SHA-1", "sha256": "SHA-256", "sha512": "SHA-512"}
+
+
+class Link(NamedTuple):
+    """A relationship, in the Library of Congress's terms, such as `derivation` and `has source`."""
+
+    kind: str
+    role: str
+    identifier: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,7 @@ class File:
     digests: Mapping[str, str] = field(default_factory=dict)
     """By `hashlib`'s name for the algorithm."""
     original_name: str = ""
+    links: Sequence[Link] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,21 @@ class Representation:
 
     identifier: str
     original_name: str = ""
+    links: Sequence[Link] = ()
+
+
+@dataclass(frozen=True)
+class Entity:
+    """The film itself, as a catalogue knows it."""
+
+    identifier: str
+    properties: Mapping[str, str]
+    original_name: str = ""
+    links: Sequence[Link] = ()
+
+
+Object = File | Representation | Entity
+_TYPES = {File: "file", Representation: "representation", Entity: "intellectualEntity"}
 
 
 @dataclass(frozen=True)
@@ -59,22 +89,26 @@ class Event:
 
 
 def premis_xml(
-    objects: Sequence[File | Representation], events: Sequence[Event], agents: Sequence[Agent]
+    objects: Sequence[Object], events: Sequence[Event], agents: Sequence[Agent]
 ) -> bytes:
     """A UTF-8 document with local identifiers. It needs an object, and links must resolve."""
     if not objects:
         raise ValueError("PREMIS needs at least one object.")
     known = {record.identifier for records in (objects, agents) for record in records}
+    for record in objects:
+        if unknown := {link.identifier for link in record.links} - known:
+            raise ValueError(f"{record.identifier} links to {min(unknown)}, which is not given.")
     for event in events:
         if unknown := {*event.agents, *event.sources, *event.results} - known:
             raise ValueError(
                 f"Event {event.identifier} links to {min(unknown)}, which is not given."
             )
-    schemas = {"xmlns": NAMESPACE, "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance"}
-    root = Element("premis", schemas, version="3.0")
-    root.extend([*map(_object, objects), *map(_event, events), *map(_agent, agents)])
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n"
+    # One record at a time, since a reel of frames has hundreds of thousands.
+    parts = [_OPENING]
+    for element in chain(map(_object, objects), map(_event, events), map(_agent, agents)):
+        ElementTree.indent(element, level=1)
+        parts.append(f"  {ElementTree.tostring(element, 'unicode')}\n".encode())
+    return b"".join([*parts, b"</premis>\n"])
 
 
 def _add(parent: Element, **texts: str) -> None:
@@ -89,10 +123,12 @@ def _identify(parent: Element, name: str, value: str, role: str = "") -> None:
     _add(SubElement(parent, f"{name}Identifier"), **texts)
 
 
-def _object(record: File | Representation) -> Element:
-    kind = "file" if isinstance(record, File) else "representation"
-    element = Element("object", {"xsi:type": kind})
+def _object(record: Object) -> Element:
+    element = Element("object", {"xsi:type": _TYPES[type(record)]})
     _identify(element, "object", record.identifier)
+    for name, text in record.properties.items() if isinstance(record, Entity) else ():
+        known = SubElement(element, "significantProperties")
+        _add(known, significantPropertiesType=name, significantPropertiesValue=text)
     if isinstance(record, File):
         facts = SubElement(element, "objectCharacteristics")
         for algorithm, digest in record.digests.items():
@@ -102,6 +138,10 @@ def _object(record: File | Representation) -> Element:
         designation = SubElement(SubElement(facts, "format"), "formatDesignation")
         _add(designation, formatName=record.format or "unknown")
     _add(element, originalName=record.original_name)
+    for link in record.links:
+        relationship = SubElement(element, "relationship")
+        _add(relationship, relationshipType=link.kind, relationshipSubType=link.role)
+        _identify(relationship, "relatedObject", link.identifier)
     return element
 
 

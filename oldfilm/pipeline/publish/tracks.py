@@ -14,6 +14,7 @@ from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
+from oldfilm.store.payload import PRORES
 from oldfilm.store.reel import Reel
 
 
@@ -44,7 +45,8 @@ class Track(NamedTuple):
         if self.kind == "viewing":
             media.write_viewing_copy(target, frames, self.info, next(iter(sounds), None))
         elif self.kind == "prores":
-            media.write_prores(target, frames, self.info, *sounds)
+            write = media.write_prores if self.ending == "mov" else media.write_prores_4444
+            write(target, frames, self.info, *sounds)
         else:
             media.write_master(target, frames, self.info, *sounds if self.kind == "master" else ())
 
@@ -72,7 +74,9 @@ def tracks_of(plan: ReelPlan) -> list[tuple[Track, dict[int, str]]]:
         return []
     tracks = [Track("master", "mkv", final, info)] * (not info.picture.floating)
     tracks += [Track("viewing", "mp4", final, info)]
-    tracks += [Track("prores", "mov", final, info)] * ("prores" in plan.recipe.deliverables)
+    tracks += [
+        Track("prores", PRORES[n], final, info) for n in plan.recipe.deliverables if n in PRORES
+    ]
     hashes, grey = reel.hashes(final), info.model_copy(update={"picture": info.picture.as_mask()})
     found = [(track, hashes) for track in tracks]
     for step in plan.steps:

@@ -66,14 +66,14 @@ def strays(inbox):
 
 
 def test_what_is_not_read_is_listed_briefly(inbox):
-    loose = ["a.vob", "b.mts", "cuts.edl", "cube.hdr", "reel/docs/log.pdf", "lost.md5"]
+    loose = ["cuts.edl", "cube.hdr", "reel/docs/log.pdf", "lost.md5"]
     touch(inbox.folder, *loose, "reel/1.png", "reel/2.png", "reel.yaml", "reel.md5", "reel.done")
-    touch(inbox.folder, *(f"{kind}/{n:03}.{kind}" for kind in ("jpg", "dng") for n in range(500)))
+    touch(inbox.folder, *(f"{kind}/{n:03}.{kind}" for kind in ("bmp", "tga") for n in range(500)))
     touch(inbox.folder, "books/pink.codebook")
     (inbox.folder / "reel.yaml").write_text("codebook: books/pink.codebook")
     listed = strays(replace(inbox, marker="done"))
-    assert set(listed) == {*loose, "jpg/000.jpg", "dng/000.dng"}
-    assert listed["dng/000.dng"].startswith("(and 499 more like it) is DNG, which is not read")
+    assert set(listed) == {*loose, "bmp/000.bmp", "tga/000.tga"}
+    assert listed["tga/000.tga"].startswith("(and 499 more like it) is TGA, which is not read")
 
 
 @pytest.mark.parametrize("seed", range(40))
