@@ -60,7 +60,7 @@ def stamps_under(folder: Location) -> dict[str, str]:
     for name in names_in(folder):
         with suppress(FileNotFoundError):
             status = (folder / name).stat()
-            found[name] = f"{status.st_size} {status.st_ctime_ns}"
+            found[name] = f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
     return found
 
 
