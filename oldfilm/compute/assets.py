@@ -79,11 +79,13 @@ def remote_jobs(jobs: list[Work]) -> list[RemoteJob]:
 
     @cache
     def sent(stage: Any) -> tuple[Any, Any]:
-        if stage is None:
-            return None, None
         settings = {f.name: packed(f.name, getattr(stage, f.name)) for f in fields(stage)}
         return replace(stage, **settings), stage.identity()
 
-    stages: list[Any] = [job.stage for job in jobs]
-    pairs = zip(jobs, map(sent, stages), strict=True)
-    return [RemoteJob(replace(job, stage=stage), identity) for job, (stage, identity) in pairs]
+    def remote(job: Any) -> RemoteJob:
+        if job.stage is None:
+            return RemoteJob(job, None)
+        stage, identity = sent(job.stage)
+        return RemoteJob(replace(job, stage=stage), identity)
+
+    return [*map(remote, jobs)]

@@ -50,16 +50,19 @@ def _attempt(reel: Reel, executor: Executor) -> Location:
 
 
 def _check(executor: Executor, plan: ReelPlan, step: Step | None) -> None:
-    executor.process(undone(measure_jobs(plan, step)))
-    title = f"{plan.reel.name}: check {step.layer if step else SCAN}"
-    executor.call(title, partial(validate, plan, step))
+    name, layer = plan.reel.name, step.layer if step else SCAN
+    left = executor.call(f"{name}: list {layer} pieces", lambda: undone(measure_jobs(plan, step)))
+    executor.process(left)
+    executor.call(f"{name}: check {layer}", partial(validate, plan, step))
 
 
 def _publish(plan: ReelPlan, executor: Executor) -> Location:
     name = plan.reel.name
     if package := executor.call(f"{name}: compare with the archive", partial(same_package, plan)):
         return package
-    executor.process(undone(encode_jobs(plan)))
+    executor.process(
+        executor.call(f"{name}: list pieces to encode", lambda: undone(encode_jobs(plan)))
+    )
     return executor.call(f"{name}: archive", partial(archive, plan))
 
 
