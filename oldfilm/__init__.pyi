@@ -17,6 +17,7 @@ from .pipeline.status import status as status
 from .schemas.recipe import CubeSettings as CubeSettings
 from .schemas.recipe import Recipe as Recipe
 from .schemas.recipe_file import read_recipe as read_recipe
+from .server.review import review_app as review_app
 from .server.runs import approve as approve
 from .server.runs import demo as demo
 from .server.runs import nightly as nightly

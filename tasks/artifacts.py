@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import re
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +19,7 @@ from prefect.exceptions import ObjectNotFound
 from oldfilm.errors import sentence
 from oldfilm.pipeline.status import ReelStatus, reel_status
 from oldfilm.progress import log
-from oldfilm.reel.actions import NextStep
+from oldfilm.reel.actions import REVIEW_URL, NextStep
 from oldfilm.report.thumbnails import thumbnails
 from oldfilm.schemas.manifest import digest
 from oldfilm.schemas.night import Night, Outcome
@@ -132,6 +134,11 @@ def _show_pictures(pictures: list[tuple[str, str]], key: str, about: str) -> Non
 
 def _verdict(outcome: Outcome, status: ReelStatus | None) -> str:
     parts = [f"# {_text(outcome.reel)}: {outcome.state}", _message(outcome.detail)]
+    if status and (app := os.environ.get(REVIEW_URL, "").split()):
+        parts.append(f"[Open it in the review app]({app[0]}/#reel={quote(status.reel, safe='')})")
+    elif status and status.store:
+        command = shlex.join(["oldfilm", "review", "--work", str(status.store.parent.parent)])
+        parts.append(f"To watch it, start the review app:\n\n{_code(command)}")
     if status and status.report:
         parts.append(f"Report: {_text(status.report)}")
     if status and outcome.state == "held":

@@ -1,7 +1,11 @@
 """What each command calls and prints. A docstring here is the command's help."""
 
 import json
+import shlex
+import shutil
+import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import oldfilm
@@ -38,7 +42,15 @@ def _print_package(package: Any) -> None:
 
 def demo(arguments: Namespace) -> None:
     """Make a small damaged, faded reel, and run the whole pipeline on it."""
-    _print_package(oldfilm.demo(arguments.out))
+    _print_package(package := oldfilm.demo(arguments.out))
+    work = package.parents[2] / "work"
+    print(f"To watch it and correct it: {shlex.join([_program(), 'review', '--work', str(work)])}")
+
+
+def _program() -> str:
+    """This command as it must be typed: its environment need not be on the PATH."""
+    is_found = shutil.which("oldfilm") or Path(sys.argv[0]).name != "oldfilm"
+    return "oldfilm" if is_found else sys.argv[0]
 
 
 def _recipe_and_file(arguments: Namespace) -> Any:
@@ -97,9 +109,14 @@ def approve(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
-    """Start a Prefect server, its UI, a worker and the deployments. Ctrl-C stops them all."""
+    """Start a Prefect server, its UI, a worker and the review app. Ctrl-C stops them all."""
     options = _options(arguments, "port", "inbox", "archive", "cron", *_NIGHT, *_WORKERS)
     oldfilm.serve(**options, recipe=_recipe_and_file(arguments))
+
+
+def review(arguments: Namespace) -> None:
+    """Start the review app, to watch reels, correct them and sign them off. Ctrl-C stops it."""
+    oldfilm.review_app(**_options(arguments, "work", "archive", "port"))
 
 
 def inspect(arguments: Namespace) -> None:

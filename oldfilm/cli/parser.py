@@ -282,6 +282,12 @@ def make_parser() -> ArgumentParser:
     command.add_argument("--cron", help="the schedule, in local time (default: '0 22 * * *')")
     _add_night(command)
 
+    command = add(commands.review, "--work demo/work")
+    _add_work(command)
+    about = "also list this archive's packages, which the work folder need not know"
+    command.add_argument("--archive", metavar="DEST", help=about)
+    command.add_argument("--port", type=_count, help="on loopback (default: 4201)")
+
     for act in (commands.inspect, commands.shots):
         command = add(act, "reel.mkv --json")
         command.add_argument("scan", metavar="SCAN", help=_SCAN)

@@ -12,6 +12,8 @@ from oldfilm.store.reel import Reel
 
 RESULT_DIGITS = 12
 """How much of a result's hash names it."""
+REVIEW_URL = "OLDFILM_REVIEW_URL"
+"""The variable that tells runs where the review app is. Behind a proxy, the user sets it."""
 
 
 class NextStep(Record):

@@ -2,6 +2,8 @@
 
 import base64
 import math
+import struct
+import zlib
 
 import cv2
 import numpy as np
@@ -12,9 +14,24 @@ from oldfilm.schemas.scan import ScanInfo
 _SMALLEST = 16
 
 
-def _url(kind: str, codes: np.ndarray, *settings: int) -> str:
-    encoded = cv2.imencode(f".{kind}", codes, settings)[1]
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.data).decode()}"
+def _url(kind: str, encoded: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(encoded).decode()}"
+
+
+def in_red(mask: np.ndarray) -> bytes:
+    """A mask as a PNG of one bit: red, and otherwise clear. OpenCV cannot write a palette."""
+    rows = np.pad(np.packbits(mask > 0, axis=1), [(0, 0), (1, 0)])  # Each starts with its filter.
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", *mask.shape[::-1], 1, 3, 0, 0, 0),
+        b"PLTE": bytes([0, 0, 0, 255, 0, 0]),
+        b"tRNS": bytes([0]),
+        b"IDAT": zlib.compress(rows.data, 3),
+        b"IEND": b"",
+    }
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        for name, data in chunks.items()
+    )
 
 
 def orientation(info: ScanInfo) -> np.ndarray:
@@ -48,7 +65,8 @@ def jpegs(pictures: list[np.ndarray], budget: int) -> list[str]:
     settings = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1
     swapped = [cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) for picture in pictures]
     while True:
-        urls = [_url("jpeg", shrink(picture, side), *settings) for picture in swapped]
+        encoded = (cv2.imencode(".jpg", shrink(each, side), settings)[1] for each in swapped)
+        urls = [_url("jpeg", each.tobytes()) for each in encoded]
         size = sum(map(len, urls))
         if size <= budget or side <= _SMALLEST:
             return urls
@@ -64,4 +82,4 @@ def marks(mask: np.ndarray, side: int) -> str:
     grown = cv2.dilate(mask, np.ones((2 * reach + 1,) * 2, np.uint8))
     size = max(round(width / scale), 1), max(round(height / scale), 1)
     small = cv2.resize(grown, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return _url("png", small, cv2.IMWRITE_PNG_BILEVEL, 1, cv2.IMWRITE_PNG_COMPRESSION, 6)
+    return _url("png", in_red(small))

@@ -1,7 +1,9 @@
-"""What oldfilm puts in front of Prefect's web application."""
+"""What oldfilm puts in front of Prefect's web application, and of its own."""
 
 import asyncio
 import random
+import secrets
+from base64 import b64encode
 from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -14,10 +16,12 @@ from starlette.websockets import WebSocketClose
 from oldfilm.server.password import LOOPBACK
 
 _TRIES = 30
-_REFUSAL = "This host or origin is foreign. Behind a proxy, give its address in PREFECT_UI_URL."
+_REFUSAL = "This host or origin is foreign. Behind a proxy, give its address in {}."
 
 
-def same_origin_only(app: ASGIApp, public_urls: Collection[str] = ()) -> ASGIApp:
+def same_origin_only(
+    app: ASGIApp, public_urls: Collection[str] = (), setting: str = "PREFECT_UI_URL"
+) -> ASGIApp:
     """Refuse what another site's page sends, and any name that a stranger has pointed at us."""
     public = [urlsplit(url.lower()) for url in public_urls]
     hosts = {*LOOPBACK, *(url.hostname for url in public if url.hostname)}
@@ -34,9 +38,24 @@ def same_origin_only(app: ASGIApp, public_urls: Collection[str] = ()) -> ASGIApp
         if scope["type"] == "lifespan" or is_allowed(Headers(scope=scope)):
             await app(scope, receive, send)
         elif scope["type"] == "http":
-            await PlainTextResponse(_REFUSAL, 403)(scope, receive, send)
+            await PlainTextResponse(_REFUSAL.format(setting), 403)(scope, receive, send)
         else:
             await WebSocketClose()(scope, receive, send)
+
+    return guarded
+
+
+def password_required(app: ASGIApp, password: str) -> ASGIApp:
+    """Refuse `/api` without the password, which comes as Prefect takes it.
+
+    No cookie holds it: a browser would send that to every other port of the machine.
+    """
+    expected = b"Basic " + b64encode(password.encode())
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        given = Headers(scope=scope).get("authorization", "").encode("latin-1")
+        is_open = not scope["path"].startswith("/api") or secrets.compare_digest(given, expected)
+        await (app if is_open else PlainTextResponse("Wrong password.", 401))(scope, receive, send)
 
     return guarded
 

@@ -1,4 +1,4 @@
-"""A Prefect server, its UI, a worker and the deployments, in one call."""
+"""A Prefect server, its UI, a worker, the deployments and the review app, in one call."""
 
 import json
 import os
@@ -16,10 +16,11 @@ from tzlocal import get_localzone_name
 from oldfilm.errors import OldfilmError
 from oldfilm.pipeline.intake.inbox import Inbox
 from oldfilm.progress import log
+from oldfilm.reel.actions import REVIEW_URL
 from oldfilm.schemas.forms import as_form
 from oldfilm.schemas.night import read_deadline
 from oldfilm.schemas.recipe import Recipe
-from oldfilm.server.password import password_file, stored_password
+from oldfilm.server.review import serving_review, show_password
 from oldfilm.server.session import prefect_session
 from oldfilm.server.supervisor import supervised
 from oldfilm.store.paths import Place, resolve_location, work_folder
@@ -53,14 +54,18 @@ def serve(
     places = {"inbox": inbox, "archive": archive, "work": work_folder(work)}
     settings |= {name: str(resolve_location(place)) for name, place in places.items() if place}
     settings["recipe"] = as_form(recipe) if recipe else None
-    chosen = any(map(os.environ.get, ["PREFECT_API_URL", "PREFECT_SERVER_API_AUTH_STRING"]))
     with prefect_session("oldfilm.flows.rerun", port=port):
         _deploy(_deployments({k: v for k, v in settings.items() if v is not None}, cron))
         start = ["worker", "start", "--type", "process", "--install-policy", "never", "--pool"]
-        with supervised([*_PREFECT, *start, POOL], _WORKER) as worker:
-            if not chosen:  # Printed, as a log may be sent on, or be off in a Python program.
-                shown = f"The password is {stored_password()} and is kept in {password_file()}"
-                print(shown, file=sys.stderr, flush=True)
+        flags = [
+            f"--{name}={settings[name]}" for name in ("scheduler", "gpu") if settings.get(name)
+        ]
+        with (
+            serving_review(work, archive, [port + 1, 0], flags) as app,
+            supervised([*_PREFECT, *start, POOL], _WORKER | {REVIEW_URL: app}) as worker,
+        ):
+            show_password()
+            log.info("The review app is at %s.", app)
             log.info("The UI is at %s. Ctrl-C stops it.", _ui_address())
             try:
                 worker.wait()

@@ -20,7 +20,7 @@ from oldfilm.reel.state import package_holding, remembered, state_of
 from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Shot, Source
 from oldfilm.schemas.recipe import Recipe, ShotSettings, make_recipe
 from oldfilm.schemas.regions import Region, signed
-from oldfilm.stages import SETTINGS, STAGES
+from oldfilm.stages import SETTINGS, STAGES, Correct
 from oldfilm.store.paths import Place
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
@@ -249,9 +249,13 @@ def forecast(request: RunRequest) -> list[str]:
     lines = [f"waive {waiver.check}: {waiver.finding}" for waiver in request.waivers]
     if not plan.length:
         return [*lines, "ingest the scan, and treat every shot", end]
-    undone = {job.number for step in plan.steps for job in jobs(plan, step) if not job.is_done()}
+    pending = [job for step in plan.steps for job in jobs(plan, step) if not job.is_done()]
+    undone = {job.number for job in pending if job.step.kind is not Correct}
+    changed = set(recipe.regions) ^ set(before.recipe.regions)
     redo = {*request.redo, *(state.redo if state else ())}
     for number, shot in enumerate(plan.shots):
         if number in undone or shot in redo:
             lines.append(f"treat shot {number} ({shot}), mode {recipe.at(shot.start)['mode']}")
+    lines += [f"apply {region}" for region in recipe.regions if region in changed]
+    lines += [f"take back {region}" for region in before.recipe.regions if region in changed]
     return [*lines, end]

@@ -1,0 +1,1 @@
+"""The review app, in which a restorer watches reels, corrects them and signs them off."""
