@@ -24,6 +24,7 @@ def private_homes(tmp_path_factory):
     """Keeps the tests out of the user's own work folder, password and Prefect database."""
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["OLDFILM_WORK"] = str(tmp_path_factory.mktemp("work"))
     os.environ["OLDFILM_SCRATCH"] = str(tmp_path_factory.mktemp("scratch"))
 

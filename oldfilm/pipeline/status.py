@@ -9,7 +9,8 @@ from oldfilm.pipeline.jobs import Job
 from oldfilm.pipeline.pending import jobs
 from oldfilm.reel.actions import NextStep, next_steps
 from oldfilm.reel.plan import ReelPlan
-from oldfilm.reel.state import already_archived, recorded_names, state_of
+from oldfilm.reel.state import already_archived, record_sighting, recorded_names, state_of
+from oldfilm.reel.whereabouts import whereabouts
 from oldfilm.schemas.location import Location, RecordedLocation
 from oldfilm.schemas.manifest import Failure, Finding, Manifest, Record, Shot, State, Verdict
 from oldfilm.store import paths
@@ -66,13 +67,25 @@ def _is_known(reel: Reel) -> bool:
 
 
 def find_reel(name: str, work: Place | None) -> Reel:
+    """A reel in `work`. Without that, it is in the usual folder or where this user archived it."""
     folder = paths.work_folder(work)
     reel = None if "/" in name else Reel(paths.inside(folder, paths.reel_name(name)))
-    if not reel or not _is_known(reel):
+    if reel and _is_known(reel):
+        return reel
+    noted = [n for n in whereabouts(reel.name) if not work or n.work == folder] if reel else []
+    if noted[1:]:
+        folders = " and from ".join(str(note.work) for note in noted)
+        raise OldfilmError(
+            f"Reels called {name} were archived from {folders}: give one of those as --work."
+        )
+    if not (reel and noted):
         raise OldfilmError(
             f"There is no reel {name} in {folder}: give a name that `oldfilm status` lists, or "
             "another --work."
         )
+    [note], reel = noted, Reel(noted[0].work / reel.name)
+    if not _is_known(reel):  # The whole work folder has gone.
+        record_sighting(reel, "archived", "", note.scan, note.destination)
     return reel
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
 
 from oldfilm.schemas.manifest import Finding, Record
-from oldfilm.stages import Stage
+from oldfilm.stages import Restore, Stage
 from oldfilm.stages.checks import UNCLEAR_PICTURE
 from oldfilm.store.reel import Reel
 
@@ -73,14 +73,21 @@ def next_steps(reel: Reel, findings: Sequence[Finding], result: str | None) -> l
 def shot_commands(
     reel: str, shots: Sequence[int], work: str | None, treated_by: Iterable[type[Stage]]
 ) -> list[Command]:
-    """Commands to redo some shots, and to switch off for them each stage that treated them.
+    """Commands to repair some shots otherwise, and to switch off each stage that treated them.
 
     `work` is None for a package, which must not name a folder of the machine that made it.
     """
-    these = f"shot {shots[0]}" if len(shots) == 1 else f"these {len(shots)} shots"
-    choices = {f"Redo {these}": ()} | {
-        kind.undo.format(these): kind.switch().off_flags for kind in treated_by if kind.undo
-    }
+    these, kinds = (
+        f"shot {shots[0]}" if len(shots) == 1 else f"these {len(shots)} shots",
+        [*treated_by],
+    )
+    choices: dict[str, tuple[str, ...]] = {f"Repair {these}": ("--mode", "repair")}
+    if Restore in kinds:
+        choices = {
+            f"Repair {these} {how}": ("--dirt", level, "--scratches", level)
+            for how, level in (("more gently", "gentle"), ("harder", "strong"))
+        }
+    choices |= {kind.undo.format(these): kind.switch().off_flags for kind in kinds if kind.undo}
     chosen = "--shots", ",".join(map(str, shots))
     return [
         Command(purpose=purpose, line=shell_line("rerun", reel, [*chosen, *flags], work))

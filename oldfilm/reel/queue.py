@@ -21,7 +21,7 @@ _APART = 12
 _KINDS: dict[Kind, tuple[str, str]] = {
     "largest": ("defect", "{} of the frame was repaired"),
     "uncertain": ("uncertain", "uncertain repairs on {} of the frame"),
-    "left": ("suspected", "suspected damage was left on {} of the frame"),
+    "left": ("suspected", "likely damage left on {} of the frame"),
 }
 COLUMNS = {f"{name}_{part}" for name, _ in _KINDS.values() for part in ("area", "x", "y")}
 

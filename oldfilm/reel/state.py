@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from oldfilm.errors import Busy, OldfilmError
 from oldfilm.reel.packaged import recalled_manifest, recorded_inputs
+from oldfilm.reel.whereabouts import note_whereabouts
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Delivery, Inputs, Manifest, Pause, Source, State, now
 from oldfilm.store.bag import is_complete
@@ -50,7 +51,9 @@ def record_state(reel: Reel, state: str, reason: str = "", **details: Any) -> No
     before = state_of(reel)
     kept = {"scan", "destination", *(() if state == "archived" else ("redo", "redoing"))}
     details = (before.model_dump(include=kept) if before else {}) | details
-    _write(reel, State.model_validate({"state": state, "reason": reason} | details))
+    _write(reel, record := State.model_validate({"state": state, "reason": reason} | details))
+    if state == "archived":
+        note_whereabouts(reel, record.scan, record.destination)
     reel.drop(Pause)
 
 

@@ -1,20 +1,25 @@
 """Gather what the review page shows, within the size that it may have."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pandas as pd
 
 from oldfilm.imaging.overscan import Rectangle
-from oldfilm.reel.actions import Command, next_steps, shot_commands
+from oldfilm.reel.actions import Command, next_steps, shell_line, shot_commands
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.report import page, text
 from oldfilm.report.colour import colouring
 from oldfilm.report.content import Card, FrameView, Geometry, Problem, Review
 from oldfilm.report.frames import Frames
+from oldfilm.report.pictures import pixel_aspect, upright
 from oldfilm.report.tables import Tables
-from oldfilm.schemas.manifest import Approval, Shot, Source, Verdict
+from oldfilm.schemas.manifest import SCAN, Shot, Source, Verdict
+from oldfilm.schemas.provenance import Provenance
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.reel import Reel
 
@@ -26,9 +31,12 @@ _MOST_VIEW_BYTES, _VIEW_TEXT_BYTES = 700_000, 300
 
 
 def write_report(
-    plan: ReelPlan, target: Path, *, waiting: str | None = None, approval: Approval | None = None
+    plan: ReelPlan, target: Path, *, waiting: str | None = None, record: Provenance | None = None
 ) -> None:
-    """Write the page of a reel that is validated as far as it got, or whose result is `waiting`."""
+    """Write the page of a reel that is validated as far as it got, or whose result is `waiting`.
+
+    `record` is that of the package that the page goes in.
+    """
     reel, shots, chain, recipe = plan.reel, plan.shots, plan.layers, plan.recipe
     verdicts, held_at = _judged(reel, chain)
     tables = Tables(plan, verdicts)
@@ -38,17 +46,20 @@ def write_report(
     following = next_steps(reel, findings, waiting) if work else []
     offered = [Command(purpose=step.purpose, line=step.command) for step in following]
     failed = sorted({finding.shot for finding in findings if finding.shot is not None})
-    if 0 < len(failed) <= page.MOST_LISTED:  # Redoing them is offered above.
-        failing = [step.kind for step in plan.steps if step.layer == held_at]
-        offered += shot_commands(reel.name, failed, work, failing)[1:]
+    if 0 < len(failed) <= page.MOST_LISTED:
+        failing = [step.kind for step in plan.steps if step.layer == held_at and step.kind.undo]
+        offered += shot_commands(reel.name, failed, work, failing)[-1:] if failing else []
     review = Review(
         name=reel.name,
+        standing=text.standing(held_at, waiting, record),
         held_at=held_at,
         problems=problems,
         advice=text.advice(held_at, findings) if held_at else [],
         commands=offered,
-        decisions=text.decisions(verdicts, approval),
-        facts=text.facts(plan),
+        decisions=text.decisions(verdicts, record.approval if record else None),
+        corrections=_corrections(plan, work),
+        review_command=shlex.join(["oldfilm", "review", *(["--work", work] if work else [])]),
+        facts=text.facts(plan, divided=held_at != SCAN),
         checks={layer: [] for layer in chain}
         | {verdict.layer: tables.outcomes(verdict, recipe.limits) for verdict in verdicts},
         colouring=colouring(plan, tables),
@@ -63,10 +74,13 @@ def write_report(
         by_shot[problem.shot].append(problem.text)
     notes = _notes(plan, tables.steps)
 
+    can_treat = held_at != SCAN and not plan.info.cubes
+
     def card(number: int) -> Card:
         shot = shots[number]
         stages = [stage for step in tables.steps if (stage := plan.stage(step, shot))]
         done = [stage.describe(tables.of_shot(stage.layer, shot)) for stage in stages]
+        commands = shot_commands(reel.name, [number], work, map(type, stages))
         return Card(
             number=number,
             start=shot.start,
@@ -74,14 +88,24 @@ def write_report(
             when=text.when(plan.timeline, shot.start),
             treatment="; ".join([", ".join(done) or "as scanned", *notes[shot]]),
             problems=by_shot[number],
-            commands=shot_commands(reel.name, [number], work, map(type, stages)),
+            commands=commands if can_treat else commands[1:],
             views=[],
         )
 
     frames, names = Frames(plan, tables.steps), _frame_names(reel, plan.info, plan.length)
     budget = page.MOST_BYTES - len(page.render(review))
-    cards = _cards(tables.ranked(), card, frames, names, budget)
+    linked = {row.frame for rows in review.checks.values() for row in rows} - {None}
+    cards = _cards(tables.ranked(linked), card, frames, names, budget)
     target.write_bytes(page.render(review._replace(cards=cards)))
+
+
+def _corrections(plan: ReelPlan, work: str | None) -> list[tuple[int, str, Command]]:
+    """Each region's first frame, what it is, and the command that takes it back."""
+    listed = []
+    for number, region in enumerate(plan.recipe.regions[: page.MOST_LISTED]):
+        line = shell_line("rerun", plan.reel.name, ["--remove-region", str(number)], work)
+        listed.append((region.start, str(region), Command(purpose="Take it back", line=line)))
+    return listed
 
 
 def _notes(plan: ReelPlan, steps: Sequence[Step]) -> dict[Shot, dict[str, None]]:
@@ -104,13 +128,15 @@ def _judged(reel: Reel, chain: list[str]) -> tuple[list[Verdict], str | None]:
 
 
 def _geometry(info: ScanInfo, frames: int, treated: Rectangle) -> Geometry:
-    size, (wide, high) = (info.picture.width, info.picture.height), info.sample_aspect or (1, 1)
-    shares = [edge / side for edge, side in zip(treated, size * 2, strict=True)]
+    area = np.zeros(info.picture.shape[:2], np.uint8)
+    area[treated.slices] = 1
+    height, width = (area := upright(area, info)).shape
     return Geometry(
         frames=frames,
-        width=size[0],
-        aspect=size[0] * (wide or 1) / (size[1] * (high or 1)),
-        treated=None if treated.fills(info.picture) else shares,
+        width=width,
+        height=height,
+        pixelAspect=pixel_aspect(info),
+        treated=None if treated.fills(info.picture) else list(cv2.boundingRect(area)),
         gaps=[gap.at for gap in info.gaps[:MOST_SHOTS]],
     )
 
@@ -127,7 +153,7 @@ def _cards(
     ranked: pd.DataFrame, card: Callable[[int], Card], frames: Frames, names: list[str], budget: int
 ) -> list[Card]:
     """The shots that fit in `budget` bytes, which they share in the order of their ranking."""
-    chosen = ranked.head(MOST_SHOTS).reset_index(names="frame")
+    chosen = ranked[ranked.shot.isin(ranked.shot.unique()[:MOST_SHOTS])].reset_index(names="frame")
     left, cards = len(chosen), []
     for number, rows in chosen.groupby("shot", sort=False):
         made = card(int(number))
@@ -142,6 +168,7 @@ def _cards(
                 rank=int(row.Index),
                 caption=text.brief(names[frame]) if names else "",
                 change=row.change,
+                area=row.area,
                 failed=bool(row.failed),
                 layers=[],
                 pictures=[],

@@ -63,6 +63,8 @@ class FrameView(TypedDict):
     rank: int
     caption: str
     change: float
+    area: float
+    """The share of it that was repaired."""
     failed: bool
     layers: list[str]
     pictures: list[str]
@@ -93,22 +95,29 @@ class Card(TypedDict):
 
 
 class Geometry(TypedDict):
+    """Of the pictures, which are turned upright."""
+
     frames: int
     width: int
-    aspect: float
-    treated: list[float] | None
-    """Left, top, width and height within any overscan, as shares of the frame."""
+    height: int
+    pixelAspect: float
+    treated: list[int] | None
+    """Left, top, width and height within any overscan."""
     gaps: list[int]
 
 
 class Review(NamedTuple):
     name: str
+    standing: str
+    """Its state, version and date."""
     held_at: str | None
     problems: list[Problem]
     advice: list[str]
     commands: list[Command]
     decisions: list[str]
     """Waivers and the approval, with who made them."""
+    corrections: list[tuple[int, str, Command]]
+    review_command: str
     facts: list[tuple[str, str]]
     checks: dict[str, list[CheckResult]]
     """By layer. One that the run did not reach has none."""

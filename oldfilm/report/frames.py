@@ -13,8 +13,10 @@ from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.reel.tiles import CUBE_BANDS
 from oldfilm.report.content import FrameView, Spectrum
 from oldfilm.report.page import COLOUR_MAP_TOP
-from oldfilm.report.pictures import eight_bit, jpegs, marks
+from oldfilm.report.pictures import eight_bit, jpegs, marks, upright
 from oldfilm.schemas.manifest import SCAN
+from oldfilm.stages import Correct, Restore
+from oldfilm.stages.correct import repairs_in_force
 from oldfilm.store.layer import FrameLost
 
 _LARGEST, _CLOSEUP, _THUMBNAIL = 1280, 240, 160
@@ -28,13 +30,13 @@ class Frames:
 
     def __init__(self, plan: ReelPlan, steps: Sequence[Step]) -> None:
         self.dataset, self.area = dataset_of(plan), plan.area
+        self.info = plan.info
         self.pictures = {SCAN: plan.info.picture} | {step.layer: step.made for step in steps}
         self.transforms = [plan.reel.transforms(step.layer) for step in steps]
-        self.masked = [s for s in steps if s.kind.trace_is_mask and not s.kind.moves_pixels]
         self.corrected = next((step for step in steps if step.kind.corrects_colour), None)
 
     def read(self, layer: str, number: int, *, trace: str = "") -> np.ndarray | None:
-        """A layer's frame or else its trace, or None if that is lost or was never made."""
+        """A layer's upright frame or else its trace. None if that is lost or was never made."""
         try:
             frame = self.dataset.variables[trace or layer][number].to_numpy()
         except (FrameLost, KeyError):
@@ -42,7 +44,7 @@ class Frames:
         picture = self.pictures[layer].as_mask() if trace else self.pictures[layer]
         for later in self.transforms[list(self.pictures).index(layer) :]:
             frame = move(frame, later.get(number), picture, self.area.shown(number).slices)
-        return frame
+        return upright(frame, self.info)
 
     def _shown(self, frame: np.ndarray, layer: str, side: int) -> np.ndarray:
         return preview(frame, self.pictures[layer], side)
@@ -59,18 +61,23 @@ class Frames:
         view["layers"] = [name for name in compared if name in frames]
         view["lost"] = [name for name in compared if name not in frames]
 
-        traces = (self.read(step.layer, number, trace=step.kind.trace) for step in self.masked)
-        if masks := [trace > 127 for trace in traces if trace is not None]:  # Some were moved.
-            mask, step = np.any(masks, 0).view(np.uint8) * np.uint8(255), self.masked[-1]
+        defects, own = (
+            self.read(kind.layer, number, trace=kind.trace) if kind.layer in names else None
+            for kind in (Restore, Correct)
+        )
+        if defects is not None or own is not None:
+            both = (np.zeros((), np.uint8) if trace is None else trace for trace in (defects, own))
+            mask = repairs_in_force(*both).view(np.uint8) * np.uint8(255)
+            mended = Restore.layer if own is None else Correct.layer
             view["repaired"] = cv2.countNonZero(mask)
             if view["repaired"]:
                 view["marks"] = marks(mask, side)
                 if side > 2 * _THUMBNAIL:
                     view["bold_marks"] = marks(mask, _THUMBNAIL)
                 budget -= len(view["marks"]) + len(view.get("bold_marks", ""))
-                if ample and {SCAN, step.layer} <= set(frames):
+                if ample and {SCAN, mended} <= set(frames):
                     budget -= self._add_closeup(
-                        view, {n: frames[n] for n in (SCAN, step.layer)}, mask, budget // 5
+                        view, {n: frames[n] for n in (SCAN, mended)}, mask, budget // 5
                     )
         if mapped and set(mapped) <= set(shown):
             distance = delta_e(*(shrink(shown[name], side // 2) for name in mapped))

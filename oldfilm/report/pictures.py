@@ -19,12 +19,16 @@ def _url(kind: str, encoded: bytes) -> str:
 
 
 def in_red(mask: np.ndarray) -> bytes:
-    """A mask as a PNG of one bit: red, and otherwise clear. OpenCV cannot write a palette."""
-    rows = np.pad(np.packbits(mask > 0, axis=1), [(0, 0), (1, 0)])  # Each starts with its filter.
+    """An 8-bit mask as a PNG: red at its edges, tinted within, so that a fill shows through.
+
+    It has two bits a pixel and a palette, which OpenCV cannot write.
+    """
+    bits = cv2.merge([cv2.erode(mask, np.ones((3, 3), np.uint8)), mask]).reshape(len(mask), -1)
+    rows = np.pad(np.packbits(bits, axis=1), [(0, 0), (1, 0)])  # Each starts with its filter.
     chunks = {
-        b"IHDR": struct.pack(">IIBBBBB", *mask.shape[::-1], 1, 3, 0, 0, 0),
-        b"PLTE": bytes([0, 0, 0, 255, 0, 0]),
-        b"tRNS": bytes([0]),
+        b"IHDR": struct.pack(">IIBBBBB", *mask.shape[::-1], 2, 3, 0, 0, 0),
+        b"PLTE": bytes([255, 0, 0] * 4),
+        b"tRNS": bytes([0, 255, 0, 90]),
         b"IDAT": zlib.compress(rows.data, 3),
         b"IEND": b"",
     }

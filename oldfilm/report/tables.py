@@ -1,24 +1,23 @@
 """What the review page draws from the tables of measurements, with no pixel read."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
-from io import BytesIO
 
 import numpy as np
 import pandas as pd
 
 from oldfilm.imaging import qc_measures
 from oldfilm.reel.plan import ReelPlan
+from oldfilm.reel.queue import read_table
 from oldfilm.report.content import CheckResult, Curve, Plot
 from oldfilm.schemas.manifest import SCAN, Shot, Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.schemas.suites import FRAME_COUNT
-from oldfilm.stages import CHECKS
-from oldfilm.store.reel import Reel
+from oldfilm.stages import CHECKS, Restore
 
 _MOST_POINTS = 150_000
-_FRAMES_WANTED, _MOST_TO_A_SHOT = 24, 6
+_FRAMES_WANTED, _MOST_TO_A_SHOT, _PEAKS = 24, 6, 3
 
 
 class Tables:
@@ -28,8 +27,8 @@ class Tables:
         self.verdicts, self.shots, self.frames = verdicts, plan.shots, pd.RangeIndex(plan.length)
         self.steps = plan.steps[: max(len(verdicts) - 1, 0)]
         self.made = [step.layer for step in self.steps]
-        self._tables = {verdict.layer: _read(plan.reel, verdict.layer) for verdict in verdicts}
-        self.column = cache(self._column)
+        self._tables = {v.layer: read_table(plan.reel.table(v.layer)) for v in verdicts}
+        self.column, self._plotted = cache(self._column), cache(self._curves)
 
     def _column(self, layer: str, name: str) -> pd.Series:
         """One measurement of every frame, which is NaN where nothing was measured."""
@@ -44,10 +43,11 @@ class Tables:
         each = (self.column(layer, "difference").fillna(0) for layer in self.made)
         return sum(each, pd.Series(0.0, self.frames))
 
-    def ranked(self) -> pd.DataFrame:
-        """The frames to show, one or more of each shot: those that failed, then the most changed.
+    def ranked(self, linked: Collection[int | None] = ()) -> pd.DataFrame:
+        """The frames to show: those that failed, then the most repaired, then the most changed.
 
-        It is indexed by frame, and has the columns `shot`, `failed` and `change`.
+        Each shot has one. The reel's first are there whatever their shots, as are the peaks of
+        its plots and the `linked` frames. The columns are `shot`, `failed`, `area` and `change`.
         """
         lengths = [len(shot.frames) for shot in self.shots]
         middles = np.repeat([(shot.start + shot.stop) // 2 for shot in self.shots], lengths)
@@ -62,14 +62,21 @@ class Tables:
                 "shot": np.repeat(range(len(lengths)), lengths),
                 "failed": self.frames.isin(failed),
                 "worst": self.frames.isin(worst),
+                "area": self.column(Restore.layer, "defect_area").fillna(0)
+                if Restore.layer in self.made
+                else 0.0,
                 "change": self.change(),
                 "central": -np.abs(self.frames - middles),
             }
-        ).sort_values(["failed", "worst", "change", "central"], ascending=False)
+        ).sort_values(["failed", "worst", "area", "change", "central"], ascending=False)
         place = table.groupby("shot").cumcount()
         allowed = min(_FRAMES_WANTED // len(lengths), _MOST_TO_A_SHOT)
         further = (place < allowed) & (table.failed | (table.change > 0))
-        return table[(place == 0) | further]
+        changed = table[table.failed | (table.area > 0) | (table.change > 0)]
+        curves = (pd.Series(c) for plot in self._plotted().values() for c in plot.values())
+        peaks = [frame for each in curves for frame in each[each > 0].nlargest(_PEAKS).index]
+        chosen = table.index.isin([*changed.index[:_FRAMES_WANTED], *peaks, *linked])
+        return table[(place == 0) | further | chosen]
 
     def outcomes(self, verdict: Verdict, limits: Limits) -> list[CheckResult]:
         """Each check with its limit, and the measured value that came nearest to failing."""
@@ -101,6 +108,13 @@ class Tables:
         return results
 
     def plots(self) -> list[Plot]:
+        stride = -(-len(self.frames) // _MOST_POINTS)
+        return [
+            Plot(title=title, stride=stride, curves=[curve(*c, stride) for c in curves.items()])
+            for title, curves in self._plotted().items()
+        ]
+
+    def _curves(self) -> dict[str, dict[str, np.ndarray]]:
         wanted: dict[str, dict[str, np.ndarray]] = {}
         if self.verdicts and len(self.shots) < len(self.frames):
             # Later stages change contrast, and with it the size of the same flicker.
@@ -114,11 +128,7 @@ class Tables:
                 }
         if self.made and len(self.frames) > 1:
             wanted["Mean change, as a share of white"] = {"all stages": self.change().to_numpy()}
-        stride = -(-len(self.frames) // _MOST_POINTS)
-        return [
-            Plot(title=title, stride=stride, curves=[curve(*c, stride) for c in curves.items()])
-            for title, curves in wanted.items()
-        ]
+        return wanted
 
     def _flicker(self, layer: str) -> np.ndarray:
         levels = self.column(layer, "level").to_numpy()
@@ -127,13 +137,6 @@ class Tables:
             known = shot.start + np.flatnonzero(np.isfinite(levels[shot.start : shot.stop]))
             flicker[known] = qc_measures.flicker(levels[known])
         return flicker
-
-
-def _read(reel: Reel, layer: str) -> pd.DataFrame:
-    try:
-        return pd.read_csv(BytesIO(reel.table(layer).read_bytes()), index_col="frame")
-    except (OSError, ValueError):
-        return pd.DataFrame()
 
 
 def curve(name: str, values: np.ndarray, stride: int) -> Curve:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from oldfilm.imaging.display import is_display_ready
+from oldfilm.reel.actions import RESULT_DIGITS
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.reel.timeline import Timeline
-from oldfilm.schemas.manifest import SCAN, Approval, Finding, Verdict
+from oldfilm.schemas.manifest import SCAN, Approval, Finding, Verdict, now
+from oldfilm.schemas.provenance import Provenance
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages import QUALITY_CHECKS
 from oldfilm.stages.checks import UNCLEAR_PICTURE
@@ -41,11 +43,20 @@ def when(timeline: Timeline, frame: int) -> str:
     return coded or _running_time(timeline.info, frame)
 
 
-def facts(plan: ReelPlan) -> list[tuple[str, str]]:
+def standing(held_at: str | None, waiting: str | None, record: Provenance | None) -> str:
+    state = "held" if held_at else "waiting for review" if waiting else "checked"
+    state = f"version {record.version}, archived" if record else state
+    result = record.result if record else waiting
+    dated = f"{state} on {record.created if record else now():%Y-%m-%d at %H:%M} UTC"
+    return f"{dated}, result {result[:RESULT_DIGITS]}" if result else dated
+
+
+def facts(plan: ReelPlan, *, divided: bool) -> list[tuple[str, str]]:
+    """`divided` says that the reel came as far as having its shots found."""
     manifest, info, treated = plan.manifest, plan.timeline.info, plan.rectangle
     frames, shots = plan.length, len(plan.shots)
     picture, cubes = info.picture, info.cubes
-    length = f"{_count(frames, 'frame')} in {_count(shots, 'shot')}"
+    length = _count(frames, "frame") + f" in {_count(shots, 'shot')}" * divided
     if info.fps:
         length += f", {_running_time(info, frames)} at {float(info.fps):.5g} frames a second"
     model = picture.model if picture.model == "grey" else picture.model.upper()
@@ -63,7 +74,8 @@ def facts(plan: ReelPlan) -> list[tuple[str, str]]:
     overscan = "{2} x {3} pixels at left {0}, top {1} were treated, and the rest left as scanned"
     overscan += ". That area follows the film as it moves in the gate" * bool(plan.area.shifts)
     sound = _listed(f"{t.name} ({t.codec}, {t.seconds:.1f} s)" for t in info.sound)
-    rows = {
+    about = plan.recipe.about.stated.items()
+    rows = {name.replace("_", " ").capitalize(): brief(text) for name, text in about} | {
         "Scan": manifest.scan.name,
         "Length": length,
         "Picture": f"{picture.width} x {picture.height}, {coding}",

@@ -87,7 +87,7 @@ def _halved(frame: np.ndarray, side: int | None) -> np.ndarray:
 def _shown(frame: np.ndarray, picture: Picture) -> np.ndarray:
     """A native frame as 8-bit BGR for a screen."""
     rgb = to_rgb(np.atleast_3d(frame), picture)
-    rgb = cv2.max(rgb, np.zeros(4)) if is_display_ready(picture) else for_display(rgb, picture)
+    rgb = np.maximum(rgb, 0, out=rgb) if is_display_ready(picture) else for_display(rgb, picture)
     return cv2.cvtColor(cv2.convertScaleAbs(rgb, alpha=255), cv2.COLOR_RGB2BGR)
 
 

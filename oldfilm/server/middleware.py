@@ -54,7 +54,7 @@ def password_required(app: ASGIApp, password: str) -> ASGIApp:
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         given = Headers(scope=scope).get("authorization", "").encode("latin-1")
-        is_open = not scope["path"].startswith("/api") or secrets.compare_digest(given, expected)
+        is_open = not scope["path"].startswith("/api/") or secrets.compare_digest(given, expected)
         await (app if is_open else PlainTextResponse("Wrong password.", 401))(scope, receive, send)
 
     return guarded

@@ -7,11 +7,13 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
-from oldfilm import ReelHeld
+from oldfilm import Recipe, ReelHeld
 from oldfilm.cli import main
 from oldfilm.codebook import cube_training
+from oldfilm.pipeline.intake.rerun import Rerun
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.report import build
 from oldfilm.report import page as layout
@@ -22,7 +24,17 @@ from oldfilm.stages import Colourise
 from oldfilm.stages.protocol import Change
 from oldfilm.stages.restore import Restore
 from oldfilm.training.fading import fade
-from reels import as_cube, drive, make_scan, order, save_cube, shot
+from reels import (
+    as_cube,
+    brighten_a_patch,
+    drive,
+    make_scan,
+    modes_of,
+    order,
+    save_cube,
+    shot,
+    two_small_shots,
+)
 
 MARKUP = '</script><img src=x onerror=alert(1)> it\'s "$HOME"'
 
@@ -34,6 +46,14 @@ def mend_a_patch(self, frames, device, wanted):
         if number == 3:
             change.rgb[20:26, 30:36], change.trace[20:26, 30:36] = 0.2, 255
         yield change
+
+
+def middle_of(page, chosen):
+    """The middle, in the frame's pixels, of what is chosen of the viewer below its labels."""
+    page.wait_for_timeout(200)
+    seen = cv2.imdecode(np.frombuffer(page.locator("#picture").screenshot(), np.uint8), 1)
+    seen[:40] = 0
+    return np.argwhere(chosen(seen)).mean(0) / seen.shape[:2] * (94, 126)
 
 
 def held(given):
@@ -57,7 +77,47 @@ def test_a_package_shows_each_shot_and_names_no_folder(packaged, cards):
     assert "--work" not in text and str(packaged.parents[4]) not in text
     worst = [card["views"][0] for card in shots]
     assert [(view["frame"], view["repaired"]) for view in worst] == [(3, 36), (11, 36), (19, 36)]
-    assert shots[2]["commands"][0]["line"] == "oldfilm rerun street --shots 2"
+    assert shots[2]["commands"][-1]["line"] == "oldfilm rerun street --shots 2 --mode off"
+    assert "version 1, archived on 20" in text
+
+
+def test_its_commands_work_as_copied_even_once_the_work_folder_is_gone(
+    tmp_path, monkeypatch, cards, capsys
+):
+    monkeypatch.setattr(Restore, "__call__", brighten_a_patch)
+    scan, off = two_small_shots(tmp_path / "copied.mkv"), [{"start": 4, "stop": 8, "mode": "off"}]
+    package, _ = drive(order(scan, tmp_path, shots=off, about={"title": MARKUP}))
+    assert "&lt;/script&gt;&lt;img" in (report := package / "data/report.html").read_text()
+    [repair] = (shlex.split(command["line"])[1:] for command in cards(report)[1]["commands"])
+    assert main([*repair, "--dry-run"]) == 0
+    assert "treat shot 1 (frames 4-7), mode repair" in capsys.readouterr().out
+    shutil.rmtree(tmp_path / "work")
+    package, _ = drive(Rerun("copied", shots="1", recipe=Recipe(mode="repair")).request())
+    assert package.name == "v2" and modes_of(package, scan) == ["repair", "repair"]
+
+
+def test_the_largest_repairs_come_first_and_their_spikes_and_checks_lead_to_them(
+    simulated, tmp_path, visit
+):
+    reel, _ = simulated(40, 400)
+    table = pd.read_csv(reel.table("restored"))
+    table.loc[[207, 202], ["defect_area", "difference"]] = (0.13, 0), (0.12, 0)
+    table.to_csv(reel.table("restored"), index=False)
+    reel.put(
+        Verdict(layer="restored", pixels="", checks={"defect_area": True}, findings=()), "restored"
+    )
+    write_report(ReelPlan.of(reel), tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    first, second = page.locator("#gallery button").all_inner_texts()[:2]
+    assert "frame 207" in first and "13% repaired" in first and "frame 202" in second
+    plot = page.locator("#plots figure:has-text('Changed area') canvas")
+    plot.click(position={"x": plot.bounding_box()["width"] * 202.5 / 400 + 2, "y": 50})
+    assert page.inner_text("#frame-title").startswith("Frame 202")
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.click("#checks-restored a")
+    assert page.inner_text("#frame-title").startswith("Frame 207")
+    assert page.evaluate("document.activeElement.id") == "timeline"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_the_timeline_and_the_wipe_by_mouse_and_keyboard(packaged, visit):
@@ -67,18 +127,21 @@ def test_the_timeline_and_the_wipe_by_mouse_and_keyboard(packaged, visit):
     for key, number in (("ArrowRight", 1), ("End", 2), ("ArrowRight", 2), ("ArrowLeft", 1)):
         page.keyboard.press(key)
         assert f"--shots {number}" in page.inner_text("#shot-commands")
-    assert page.get_attribute("#before", "src") != page.get_attribute("#after", "src")
+    page.reload()
+    assert page.inner_text("#frame-title").startswith("Frame 11")
 
-    clip = "getComputedStyle(document.querySelector('#after')).clipPath"
-    page.click("#wiper", position={"x": page.locator("#wiper").bounding_box()["width"] / 4, "y": 9})
-    assert "25%" in page.evaluate(clip)
-    page.keyboard.press("ArrowRight")
-    assert "26%" in page.evaluate(clip)
-
+    page.click(
+        "#picture", position={"x": page.locator("#picture").bounding_box()["width"] / 4, "y": 9}
+    )
+    page.press("#wiper", "ArrowRight")
+    assert page.evaluate("viewer.wipe") == pytest.approx(0.26, abs=0.005)
+    page.select_option("#mode", "difference")
+    assert middle_of(page, lambda seen: seen.min(-1) > 250) == pytest.approx((27, 43), abs=1.5)
+    page.select_option("#mode", "wipe")
     page.check("#show-marks")
-    seen = cv2.imdecode(np.frombuffer(page.locator("#wipe").screenshot(), np.uint8), 1)
-    red = np.argwhere((seen == (0, 0, 255)).all(-1)) / seen.shape[:2] * (94, 126)
-    assert red.mean(0) == pytest.approx((27, 43), abs=1)
+    assert middle_of(page, lambda seen: (seen == (0, 0, 255)).all(-1)) == pytest.approx(
+        (27, 43), abs=1
+    )
     row = page.inner_text("#checks-restored tr:has-text('defect_area')")
     assert all(part in row for part in ("passed", "at most 0.5", f"{36 / 94 / 126:.3g}"))
 
@@ -99,9 +162,13 @@ def test_a_reel_held_at_its_scan(tmp_path, visit):
     page = visit(held(order(blank, tmp_path)))
     assert "held at its scan layer" in page.inner_text("#verdict")
     assert "limits.least_contrast" in page.inner_text("header")
-    assert shlex.split(page.inner_text("header code"))[-2:] == ["--work", str(tmp_path / "work")]
+    assert shlex.split(page.inner_text("header code >> nth=0"))[-2:] == [
+        "--work",
+        str(tmp_path / "work"),
+    ]
     assert "Not checked" in page.inner_text("#checks-restored")
-    assert page.is_visible("#before") and not page.is_visible("#wiper")
+    assert page.is_visible("#picture") and not page.is_visible("#wiper")
+    assert "shot" not in page.inner_text("dl") + page.inner_text("#shot-title").lower()
 
 
 def test_a_lost_layer_and_a_reason_that_looks_like_markup(simulated, tmp_path, visit):
@@ -151,7 +218,7 @@ def test_colourising_names_its_keys_and_the_grey_shots(simulated, tmp_path, visi
     page.click("#unfitted a >> nth=1")
     assert "no key fitted" in page.inner_text("#treatment")
     page.select_option("#stage", "2")
-    assert page.locator(".tag").all_inner_texts() == ["restored", "unfaded"]
+    page.wait_for_selector("#picture[aria-label$='restored and unfaded']")
 
 
 def test_a_log_scan_is_shown_through_a_viewing_curve(simulated, tmp_path, cards):
@@ -178,5 +245,6 @@ def test_size_and_reading_are_bounded(shots, shown, simulated, tmp_path, monkeyp
     write_report(ReelPlan.of(reel), report := tmp_path / "page.html")
     assert report.stat().st_size <= layout.MOST_BYTES
     assert sum(len(card["views"][0]["pictures"]) >= 2 for card in cards(report)) == shown
-    assert len(set(reads)) == shown and len(reads) <= 5 * shown
+    views = sum(len(card["views"]) for card in cards(report))
+    assert len(set(reads)) == views <= shown + 50 and len(reads) <= 5 * views
     assert ("shows only the 120 of 3000 shots" in report.read_text()) == (shown < shots)

@@ -1,18 +1,22 @@
 import base64
 import shlex
+import shutil
+import struct
+import subprocess
 from fractions import Fraction
 
 import cv2
 import numpy as np
 import pytest
 
+from oldfilm import media
 from oldfilm.reel.actions import shot_commands
 from oldfilm.reel.timeline import Timeline
-from oldfilm.report.pictures import jpegs, marks
+from oldfilm.report.pictures import jpegs, marks, pixel_aspect, upright
 from oldfilm.report.text import when
 from oldfilm.schemas.scan import Gap, ScanInfo
 from oldfilm.stages import Restore
-from reels import RGB10
+from reels import RGB10, make_scan, shot
 
 
 def decoded(url):
@@ -21,13 +25,13 @@ def decoded(url):
 
 @pytest.mark.parametrize("name", ["reel", "it's $(a) `b`; c", "Ünï\nc"])
 def test_a_name_is_one_word_of_a_command(name):
-    redo, off = (shlex.split(c["line"]) for c in shot_commands(name, [3], "/a b", [Restore]))
-    assert redo == ["oldfilm", "rerun", name, "--shots", "3", "--work", "/a b"]
-    assert off == [*redo[:5], "--mode", "off", *redo[5:]]
+    off = shlex.split(shot_commands(name, [3], "/a b", [Restore])[-1]["line"])
+    assert off == ["oldfilm", "rerun", name, "--shots", "3", "--mode", "off", "--work", "/a b"]
 
 
 def test_a_name_with_a_dash_is_no_option():
-    assert shot_commands("-rf", [3, 7], None, [])[0]["line"] == "oldfilm rerun --shots 3,7 -- -rf"
+    [repair] = shot_commands("-rf", [3, 7], None, [])
+    assert repair["line"] == "oldfilm rerun --shots 3,7 --mode repair -- -rf"
 
 
 @pytest.mark.parametrize("side", [64, 203, 1280])
@@ -35,7 +39,7 @@ def test_one_repaired_pixel_of_a_4k_frame_shows_in_its_place(side):
     mask = np.zeros((3112, 4096), np.uint8)
     places = [(0, 0), (3111, 4095), (0, 4095), (1001, 2003), (2222, 777)]
     mask[tuple(zip(*places, strict=True))] = 255
-    small = decoded(marks(mask, side))
+    small = decoded(marks(mask, side))[..., 3].copy()
     assert all(small[y * len(small) // 3112, x * side // 4096] for y, x in places)
     assert cv2.connectedComponents(small)[0] - 1 == len(places)
 
@@ -53,3 +57,21 @@ def test_timecode_runs_on_through_a_gap():
     )
     assert [when(Timeline((), coded), n) for n in (4, 5)] == ["10:00:00:04", "10:00:00:07"]
     assert when(Timeline((), plain), 1452) == "0:01:00.5"
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+@pytest.mark.parametrize("turn", [(0, 1, -1, 0), (-1, 0, 0, -1), (0, -1, 1, 0), (-1, 0, 0, 1)])
+def test_a_frame_is_turned_as_ffmpeg_shows_it(turn, tmp_path):
+    def ffmpeg(words):
+        subprocess.run(["ffmpeg", "-v", "error", *words.split()], cwd=tmp_path, check=True)
+
+    make_scan(tmp_path / "s.mkv", shot(0, 1))
+    ffmpeg("-i s.mkv -vf setsar=2 -c:v png -pix_fmt rgb24 wide.mov")
+    movie, (a, b, c, d) = bytearray((tmp_path / "wide.mov").read_bytes()), 65536 * np.array(turn)
+    struct.pack_into(">5i", movie, movie.rindex(b"tkhd") + 44, a, b, 0, c, d)
+    (tmp_path / "turned.mov").write_bytes(movie)
+    ffmpeg("-i turned.mov shown.png")
+    scan = media.open_scan(tmp_path / "turned.mov", alone=True)
+    shown = cv2.imread(str(tmp_path / "shown.png"), cv2.IMREAD_COLOR_RGB)
+    assert (upright(next(scan.frames()), scan.info) == shown).all()
+    assert pixel_aspect(scan.info) == (2 if len(shown) == 94 else 0.5)

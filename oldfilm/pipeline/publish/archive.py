@@ -66,7 +66,7 @@ def archive(plan: ReelPlan) -> Location:
         log.warning("note: %s: %s", reel.name, note)
     with versions.publishing(record.version) as draft:
         write_payload(plan, draft)
-        write_report(plan, draft / "report.html", approval=record.approval)
+        write_report(plan, draft / "report.html", record=record)
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
         (draft / "premis.xml").write_bytes(premis(record, payload := fixity_of(draft)))
         make_bag(draft, reel.name, record.info.about, payload)

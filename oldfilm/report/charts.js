@@ -1,17 +1,6 @@
-<script>
 "use strict";
 // Drawing on canvases. A span is [first frame, frame after the last].
 const INKS = ["#f0a94b", "#7cc0ff", "#b8e07a"];
-const percent = share => `${Number((100 * share).toPrecision(2))}%`;
-
-function surface(canvas) {
-  const width = canvas.clientWidth, height = canvas.clientHeight, pen = canvas.getContext("2d");
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
-  return {pen, width, height};
-}
 
 function write(pen, text, x, y, align = "left") {
   pen.fillStyle = "#c4c4c4";
@@ -45,7 +34,8 @@ function alongReel(canvas, [first, stop], chosen) {
 function drawTimeline(canvas, span, cards, chosen, gaps) {
   const {pen, floor, x} = alongReel(canvas, span, chosen);
   const seen = cards.filter(card => card.stop > span[0] && card.start < span[1]);
-  const change = card => Math.max(...card.views.map(view => view.change));
+  const measure = cards.some(card => card.views.some(view => view.area)) ? "area" : "change";
+  const change = card => Math.max(...card.views.map(view => view[measure]));
   const peak = Math.max(...seen.map(change)) || 1;
   const draw = (card, ink, least) => {
     const left = x(card.start), wide = x(card.stop) - left;
@@ -62,11 +52,6 @@ function drawTimeline(canvas, span, cards, chosen, gaps) {
   pen.fillStyle = "#fff";
   pen.fillRect(x(chosen.start) - 2, floor - 2, Math.max(x(chosen.stop) - x(chosen.start), 3) + 3, 3);
   for (const gap of gaps) line(pen, [[x(gap), 0], [x(gap), floor]], "#ffd84d");
-}
-
-function decoded({values, peak}) {
-  const bytes = atob(values), shares = new Float32Array(bytes.length / 2);
-  return shares.map((_, n) => peak * (bytes.charCodeAt(2 * n) + 256 * bytes.charCodeAt(2 * n + 1)) / 65535);
 }
 
 const inkOf = (plot, number) => INKS[plot.curves.length > 1 ? number : 1];
@@ -108,4 +93,3 @@ function drawSpectra(canvas, spectra) {
   curves.forEach(([nms, values], n) =>
     line(pen, nms.map((nm, band) => [x(nm), y(values[band])]), INKS[n >> 1], n % 2 ? [] : [4, 3]));
 }
-</script>

@@ -1,22 +1,16 @@
-<script>
 "use strict";
-// Names and reasons reach the page as text nodes only, and never as markup.
-const $ = selector => document.querySelector(selector);
-const {geometry, plots, cards} = JSON.parse($("#data").textContent);
+// The report's own script: which frame is shown, and what is said about it.
+const {divided, geometry, plots, cards} = JSON.parse($("#data").textContent);
 const cardOf = new Map(cards.flatMap(card => card.views.map(view => [view, card])));
 const ranking = [...cardOf.keys()].sort((a, b) => a.rank - b.rank);
 const GALLERY_PAGE = 14, NEARBY = 15;
-let card, view;
-
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+const viewer = new Viewer($("#picture"), {...geometry, orientation: [1, 0, 0, 1]});
+const aspect = geometry.pixelAspect * geometry.width / geometry.height;
+let card, view, comparisons = 0;
 
 function mark(element, mask) {
   element.hidden = !mask;
-  if (mask) element.style.maskImage = `url("${mask}")`;
+  if (mask) element.src = mask;
   return element;
 }
 
@@ -43,21 +37,30 @@ function draw() {
   panel("#spectra", view.spectra?.length, part => drawSpectra(part("canvas"), view.spectra));
 }
 
-function compare() {
-  const stage = Number($("#stage").value), last = view.layers.length - 1;
+async function loaded(src) {
+  if (!src) return null;
+  const picture = Object.assign(new Image(), {src});
+  await picture.decode();
+  return picture;
+}
+
+async function compare() {
+  const stage = Number($("#stage").value), last = view.layers.length - 1, turn = ++comparisons;
+  const pair = stage ? [stage - 1, stage] : [last > 0 ? 0 : -1, last], names = pair.map(n => view.layers[n]);
   $("#wipe").hidden = last < 0;
-  for (const part of ["#edge", "#wiper", "#after", "#after-name"]) $(part).hidden = last < 1;
-  const pair = stage ? {before: stage - 1, after: stage} : {before: 0, after: last};
-  for (const [side, n] of last < 0 ? [] : Object.entries(pair)) {
-    $(`#${side}`).src = view.pictures[n];
-    $(`#${side}-name`).textContent = view.layers[n];
-  }
-  mark($("#wipe-marks"), $("#show-marks").checked && view.marks);
+  $("#mode-choice").hidden = last < 1;
+  $("#wiper").hidden = last < 1 || $("#mode").value !== "wipe";
+  const [before, after, marks] = await Promise.all([...pair.map(n => view.pictures[n]), view.marks].map(loaded));
+  if (turn !== comparisons) return;
+  viewer.show({before, after, marks, names});
+  viewer.set({mode: $("#mode").value, showsMarks: $("#show-marks").checked});
+  $("#picture").ariaLabel = `Frame ${view.frame}: ${names.filter(Boolean).join(" and ")}`;
+  $("#preview").textContent = after?.width < geometry.width ? `Preview: ${after.width} of ${geometry.width} pixels across` : "";
 }
 
 function describeShot() {
   const frames = card.stop - card.start > 1 ? `frames ${card.start}–${card.stop - 1}` : `frame ${card.start}`;
-  const title = `Shot ${card.number}: ${frames}${card.when && `, from ${card.when}`}`;
+  const title = `${divided ? `Shot ${card.number}` : "The scan"}: ${frames}${card.when && `, from ${card.when}`}`;
   $("#shot-title").textContent = $("#timeline").ariaValueText = title;
   $("#go").value = $("#timeline").ariaValueNow = card.number;
   $("#previous").disabled = card === cards[0];
@@ -89,7 +92,10 @@ function describeFrame() {
     place(part(".box"), view.closeup_box);
     part("figcaption").textContent = `${repaired.toLocaleString("en")} pixels repaired; the red marks are enlarged`;
   });
-  panel("#closeup", view.closeup, part => view.closeup.forEach((url, n) => part(".pair").children[n].src = url));
+  panel("#closeup", view.closeup, part => {
+    view.closeup.forEach((url, n) => part(".pair").children[n].src = url);
+    part(".pair").style.setProperty("--closeup", aspect * view.closeup_box[2] / view.closeup_box[3]);
+  });
   panel("#colour-map", view.colour_map, part => {
     part("img").src = view.colour_map;
     part("figcaption").textContent = `Colour change in unfading (RGB distance), mean ${view.colour_change}`;
@@ -98,7 +104,7 @@ function describeFrame() {
   });
 }
 
-function show(chosen) {
+function show(chosen, isChosen = true) {
   const before = card;
   view = chosen;
   card = cardOf.get(view);
@@ -106,6 +112,7 @@ function show(chosen) {
   describeFrame();
   compare();
   draw();
+  if (isChosen) history.replaceState(null, "", `#frame-${view.frame}`);
   for (const button of document.querySelectorAll("#gallery button, #shot-frames button")) {
     button.ariaCurrent = button.view === view;
   }
@@ -121,29 +128,48 @@ function showNearest(distance) {
 
 const showShot = number => showNearest(other => Math.abs(other.number - number));
 
-function pick(event) {
-  const [first, stop] = span(), frame = first + (stop - first) * event.offsetX / event.target.clientWidth;
-  showNearest(other => Math.max(other.start - frame, frame - other.stop));
+const nearest = (views, frame) => views.reduce((best, other) => Math.abs(other.frame - frame) < Math.abs(best.frame - frame) ? other : best);
+
+function showFrame(frame) {
+  const own = cards.find(other => other.start <= frame && frame < other.stop);
+  show(nearest(own?.views ?? ranking, frame));
+}
+
+// The frame that is clicked, or on a plot the highest within a few pixels of it.
+function pick({offsetX, target}, plot) {
+  const [first, stop] = span(), frameAt = x => clamp(Math.floor(first + (stop - first) * x / target.clientWidth), first, stop - 1);
+  const height = frame => Math.max(...plot.curves.map(({shares}) => shares[Math.floor(frame / plot.stride)]));
+  const near = plot ? ranking.filter(({frame}) => frameAt(offsetX - 4) <= frame && frame <= frameAt(offsetX + 4)) : [];
+  if (near.length) show(near.reduce((best, other) => height(other.frame) > height(best.frame) ? other : best));
+  else if (plot) showFrame(frameAt(offsetX));
+  else showNearest(other => Math.max(other.start - frameAt(offsetX), frameAt(offsetX) + 1 - other.stop));
+}
+
+// The keyboard goes with the eye, or the next key would scroll back to where the click was.
+function goToViewer() {
+  $("#viewer").scrollIntoView();
+  $("#timeline").focus({preventScroll: true});
 }
 
 function extendGallery() {
   const gallery = $("#gallery"), count = gallery.children.length;
   gallery.append(...ranking.slice(count, count + Math.max(GALLERY_PAGE, count)).map(each => {
     const frame = make("span", {className: "frame"});
-    const src = each.pictures.at(each.marks ? 0 : -1);
-    if (src) frame.append(make("img", {src, alt: ""}), mark(make("span", {className: "marks"}), each.bold_marks ?? each.marks));
-    const onclick = () => { show(each); $("#viewer").scrollIntoView(); };
-    return make("button", {view: each, onclick}, frame, `Shot ${cardOf.get(each).number}, frame ${each.frame}`,
-      make("span", {className: each.failed ? "failed" : "quiet"}, each.failed ? "✗ failed" : `mean change ${percent(each.change)}`));
+    const src = each.pictures.at(-1), label = `${each.layers.at(-1) ?? "lost"}${each.marks ? ", repairs in red" : ""}`;
+    if (src) frame.append(make("img", {src, alt: ""}), mark(make("img", {className: "marks", alt: ""}), each.bold_marks ?? each.marks));
+    const onclick = () => { show(each); goToViewer(); };
+    return make("button", {view: each, onclick}, frame, divided ? `Shot ${cardOf.get(each).number}, frame ${each.frame}` : `Frame ${each.frame}`,
+      make("span", {className: "quiet"}, label),
+      make("span", {className: each.failed ? "failed" : "quiet"}, each.failed ? "✗ failed" : each.area ? `${percent(each.area)} repaired` : `mean change ${percent(each.change)}`));
   }));
   $("#more").hidden = gallery.children.length === ranking.length;
 }
 
 function visit(address) {
-  const number = /^#shot-(\d+)$/.exec(address)?.[1];
-  if (!number) return;
-  showShot(Number(number));
-  $("#viewer").scrollIntoView();
+  const [, kind, number] = /^#(shot|frame)-(\d+)$/.exec(address) ?? [];
+  if (!kind) return;
+  (kind === "shot" ? showShot : showFrame)(Number(number));
+  goToViewer();
 }
 
 async function copy(button) {
@@ -159,7 +185,7 @@ async function copy(button) {
 
 for (const plot of plots) {
   for (const curve of plot.curves) curve.shares = decoded(curve);
-  plot.canvas = make("canvas", {onclick: pick, role: "img", ariaLabel: `${plot.title}, by frame`});
+  plot.canvas = make("canvas", {onclick: event => { pick(event, plot); goToViewer(); }, role: "img", ariaLabel: `${plot.title}, by frame`});
   const legend = plot.curves.map((curve, n) => make("span", {style: `color: ${inkOf(plot, n)}`}, `— ${curve.name}`));
   $("#plots").append(make("figure", {}, make("figcaption", {}, plot.title, ...legend), plot.canvas));
 }
@@ -174,22 +200,27 @@ $("#previous").onclick = () => step(-1);
 $("#next").onclick = () => step(1);
 $("#go").onchange = () => { showShot($("#go").valueAsNumber || 0); $("#go").value = card.number; };
 $("#span").onchange = window.onresize = draw;
-$("#stage").onchange = $("#show-marks").onchange = compare;
-$("#wiper").oninput = () => $("#wipe").style.setProperty("--wipe", `${$("#wiper").value}%`);
-$("#before").onload = ({target: {naturalWidth}}) => {
-  $("#preview").textContent = naturalWidth < geometry.width ? `Preview: ${naturalWidth} of ${geometry.width} pixels across` : "";
+$("#stage").onchange = $("#mode").onchange = $("#show-marks").onchange = compare;
+$("#wiper").oninput = () => viewer.set({wipe: $("#wiper").value / 100});
+viewer.onview = () => $("#wiper").value = 100 * viewer.wipe;
+viewer.overlay = (pen, matrix) => {
+  if (!geometry.treated) return;
+  pen.setTransform(matrix);
+  pen.setLineDash([4 / viewer.scale]);
+  Object.assign(pen, {strokeStyle: "#ffd84d", lineWidth: 1 / viewer.scale}).strokeRect(...geometry.treated);
 };
 $("#more").onclick = extendGallery;
-document.onclick = ({target}) => {
+document.onclick = event => {
+  const {target} = event;
   if (target.matches(".command button")) copy(target);
-  if (target.matches("a")) visit(target.hash);
+  if (target.matches("a[href^='#shot-'], a[href^='#frame-']")) {
+    event.preventDefault();
+    visit(target.hash);
+  }
 };
 window.onhashchange = () => visit(location.hash);
 
-document.documentElement.style.setProperty("--aspect", geometry.aspect);
-place($("#treated"), geometry.treated);
-$("#wiper").oninput();
+document.documentElement.style.setProperty("--aspect", aspect);
 extendGallery();
-show(ranking[0]);
+show(ranking[0], false);
 visit(location.hash);
-</script>
