@@ -24,7 +24,7 @@ def in_red(mask: np.ndarray) -> bytes:
     It has two bits a pixel and a palette, which OpenCV cannot write.
     """
     bits = cv2.merge([cv2.erode(mask, np.ones((3, 3), np.uint8)), mask]).reshape(len(mask), -1)
-    rows = np.pad(np.packbits(bits, axis=1), [(0, 0), (1, 0)])  # Each starts with its filter.
+    rows = np.pad(np.packbits(bits > 0, axis=1), [(0, 0), (1, 0)])  # Each starts with its filter.
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", *mask.shape[::-1], 2, 3, 0, 0, 0),
         b"PLTE": bytes([255, 0, 0] * 4),

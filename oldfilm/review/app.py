@@ -5,8 +5,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from pydantic import Field, NonNegativeInt, ValidationError
-from pydantic_core import to_json
+from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -32,6 +31,7 @@ from oldfilm.store.versions import ArchiveVersions
 A = TypeVar("A", bound=Asked)
 
 _MOST_ASKED, _MOST_UPLOADED = 8_000_000, 500_000_000
+_JSON = TypeAdapter[Any](Any)
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -205,4 +205,4 @@ def _endpoint(
 def _answer(value: Any, status: int = 200) -> Response:
     if isinstance(value, bytes):
         return Response(value, status, _HEADERS, "application/octet-stream")
-    return Response(to_json(value, inf_nan_mode="null"), status, _HEADERS, "application/json")
+    return Response(_JSON.dump_json(value), status, _HEADERS, "application/json")

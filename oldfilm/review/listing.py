@@ -60,7 +60,9 @@ class Reels:
             if shown == "running" and not is_leased(reel.folder):
                 shown, reason = "unfinished", reason or "Its run was cut short."
             elif shown == "held":  # The rest of it is for those who have no app.
-                reason = reason.partition(f": see {reel.report}")[0].removeprefix(f"{reel.name} is ")
+                reason = reason.partition(f": see {reel.report}")[0].removeprefix(
+                    f"{reel.name} is "
+                )
                 reason = f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
             elif shown == "review":
                 reason = "It passed its checks, and waits for approval."

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from oldfilm.errors import Busy
 from oldfilm.pipeline.intake.register import registered
+from oldfilm.reel.actions import REVIEW_URL
 from oldfilm.reel.state import already_archived
 from oldfilm.review.decisions import Decision
 from oldfilm.store.lease import is_leased
@@ -27,8 +28,9 @@ class _Run(NamedTuple):
 
 
 class Runs:
-    def __init__(self, flags: Sequence[str] = ()) -> None:
-        """`flags` choose the workers of a rerun."""
+    def __init__(self, address: str, flags: Sequence[str]) -> None:
+        """`address` is the app's, for verdicts to link to. `flags` choose a rerun's workers."""
+        self._address = address
         self._flags, self._runs, self._lock = flags, dict[str, _Run](), threading.Lock()
 
     def start(self, reel: Reel, decision: Decision) -> bool:
@@ -46,6 +48,7 @@ class Runs:
             output = tempfile.TemporaryFile()  # noqa: SIM115 - it is read while the run lasts
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "oldfilm", *words],
+                env=os.environ | {REVIEW_URL: self._address},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -44,17 +44,19 @@ def serving_review(
     work: Place | None, archive: Place | None, ports: Sequence[int], flags: Sequence[str] = ()
 ) -> Iterator[str]:
     """Serve on the first of `ports` that is free, and give the address. `flags` go to reruns."""
-    reels, runs = (
-        Reels(work_folder(work), resolve_location(archive) if archive else None),
-        Runs(flags),
-    )
+    reels = Reels(work_folder(work), resolve_location(archive) if archive else None)
     password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or stored_password()
     public = os.environ.get(REVIEW_URL, "").split()
-    app = same_origin_only(password_required(make_app(reels, runs), password), public, REVIEW_URL)
-    config = uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=2)
-    server = uvicorn.Server(config)
     with _listener(ports) as listener:
-        address = public[0] if public else f"http://127.0.0.1:{listener.getsockname()[1]}"
+        address = (
+            public[0].rstrip("/") if public else f"http://127.0.0.1:{listener.getsockname()[1]}"
+        )
+        runs = Runs(address, flags)
+        app = same_origin_only(
+            password_required(make_app(reels, runs), password), public, REVIEW_URL
+        )
+        config = uvicorn.Config(app, log_level="error", lifespan="off", ws="none")
+        server = uvicorn.Server(config)
         (thread := threading.Thread(target=server.run, args=[[listener]], daemon=True)).start()
         try:
             yield address

@@ -87,7 +87,8 @@ def test_its_commands_work_as_copied_even_once_the_work_folder_is_gone(
     monkeypatch.setattr(Restore, "__call__", brighten_a_patch)
     scan, off = two_small_shots(tmp_path / "copied.mkv"), [{"start": 4, "stop": 8, "mode": "off"}]
     package, _ = drive(order(scan, tmp_path, shots=off, about={"title": MARKUP}))
-    assert "&lt;/script&gt;&lt;img" in (report := package / "data/report.html").read_text()
+    report = package / "data/report.html"
+    assert "&lt;/script&gt;&lt;img" in report.read_text()
     [repair] = (shlex.split(command["line"])[1:] for command in cards(report)[1]["commands"])
     assert main([*repair, "--dry-run"]) == 0
     assert "treat shot 1 (frames 4-7), mode repair" in capsys.readouterr().out
