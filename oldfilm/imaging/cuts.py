@@ -1,52 +1,33 @@
-"""Find the hard cuts in a reel of damaged film.
+"""Find the cuts in a reel of damaged film.
 
-Each frame is reduced to its fine detail, which flicker and fading leave alone, and correlated with
-the few frames before it, allowing for motion. A cut is a place that no pair of frames bridges, or
-that they bridge far worse than the places around it. Likeness runs from CHANCE for unrelated
-pictures to 1 for identical ones.
+Each frame is compared with the few before it. A cut is a place that no pair of frames bridges, or
+that they bridge far worse than the places around it, unless the camera is being swung there.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-# Width and height. Smaller raises chance likeness; larger lets grain and motion lower a true one.
-THUMBNAIL = (96, 72)
-# Left out on each side: perforations, gate edges and title borders look the same across a cut.
-MARGIN = 0.1
-# The band kept, in thumbnail pixels: coarser than grain, finer than uneven flicker and stains.
-DETAIL_SIGMAS = (0.7, 1.5)
-# Contrast is evened out over about a speck's size, so dirt counts by its area, not its darkness.
-CONTRAST_SIGMA = 2.0
-# A tenth of a 10-bit code value: anything fainter is rounding, and is not amplified.
-FAINTEST = 1e-4
+from oldfilm.imaging.dissolves import DissolveFinder
+from oldfilm.imaging.likeness import (
+    FAINTEST,
+    RELATED,
+    WELL_ALIGNED,
+    Detail,
+    detail_of,
+    likeness_of,
+    new_flow,
+    thumbnail_of,
+)
 
 # Frames are compared far enough apart to see over the longest flash.
 LONGEST_FLASH = 3
 REACH = LONGEST_FLASH + 1
-
-# The likeness of unrelated pictures. Sparse ones, such as dirt on black, reach more and are
-# discounted, but only by so much, or a symmetrical picture would be unlike itself.
-CHANCE = 0.12
-MOST_LUCK = 0.25
-# Above this likeness a plain shift has explained the motion, and flow is not worth its time.
-WELL_ALIGNED = 0.45
-# Foreground and background each have their own shift, and the best may be a post going by. Flow
-# is started from this many, until one gives a likeness that chance never does.
-LAYERS = 4
-RELATED = 0.28
-# Flow finds its own way over this many pixels, so shifts closer together are one layer.
-FLOW_RANGE = 4
-# Flow is averaged over a third of the picture: left free, it bends any picture into any other.
-FLOW_SMOOTHING = 25
-# What even that smooth flow adds to the likeness of unrelated pictures.
-FLOW_LUCK = 0.05
 
 # Between the best likeness seen across cuts and the worst within fast, heavily damaged shots.
 UNRELATED = 0.19
@@ -60,6 +41,15 @@ COLLAPSE = 0.3
 TURMOIL = 0.65
 # Links looked at on each side: enough to get past a frame that a transfer shows three times.
 NEARBY = 3
+
+# The camera is swung, or the film jumps, where a shift of this share of the picture gives a
+# likeness that is well above chance.
+SWING = 0.1
+SWUNG_LIKENESS = 0.21
+# A whip pan is a run of poor or swung links. It is shorter than this.
+LONGEST_WHIP = 30
+# Its blur leaves edges in one direction: so much more of them than the frames at its ends have.
+STREAKED = 0.2
 
 # A frame is flat below this share of the best contrast within a second, the length of a fade.
 # Being relative, it suits log and faded scans.
@@ -84,21 +74,19 @@ class _Measures:
     """Flat, burnt out or pale: a flash or black, but perhaps a title or a bright sky."""
     contrast: np.ndarray
     """The spread of luma, dirt aside, which tells a fade from a cut to black."""
-
-
-class _Detail(NamedTuple):
-    values: np.ndarray
-    spectrum: np.ndarray
-    upside_down: np.ndarray
-    """The spectrum of the picture turned half round."""
+    swung: np.ndarray
+    """Whether the picture has moved far since the frame before."""
+    streaks: np.ndarray
+    """From 0 where edges run every way, to 1 where they all run one way."""
+    dissolves: list[range]
 
 
 def find_shots(frames: Iterable[np.ndarray]) -> list[range]:
-    """Split a reel at its hard cuts, into half-open ranges that cover every frame once.
+    """Split a reel at its cuts, into half-open ranges that cover every frame once.
 
     Frames are luma `(y, x)`, about 0 to 1, of any size. They are read once and not kept.
     Flashes of up to three frames stay in a shot. Longer blank film is a shot of its own where it
-    is cut to, and is shared between its neighbours where they fade.
+    is cut to, and is shared between its neighbours where they fade or dissolve.
     """
     reel = _measure(frames)
     count = len(reel.likeness)
@@ -114,27 +102,71 @@ def find_shots(frames: Iterable[np.ndarray]) -> list[range]:
     for before, after in pairwise([-1, *pictures, count]):
         if after - before > REACH:
             cuts |= dict.fromkeys(_cuts_at_blank(before + 1, after, reel.contrast), np.inf)
+    cuts = {cut: strength for cut, strength in cuts.items() if not _is_camera_move(cut, reel)}
+    for dissolve in reel.dissolves:
+        middle = dissolve[len(dissolve) // 2]
+        within = sorted((cut for cut in cuts if cut in dissolve[1:]), key=lambda c: abs(c - middle))
+        for cut in within[1:]:
+            del cuts[cut]
+        cuts |= {} if within else {middle: 1}
     return [range(*ends) for ends in pairwise(_absorb_flashes(cuts, reel.washed_out))]
 
 
 def _measure(frames: Iterable[np.ndarray]) -> _Measures:
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    flow.setFinestScale(0)
-    recent: deque[_Detail] = deque(maxlen=REACH)
+    flow, dissolves = new_flow(), DissolveFinder()
+    recent: deque[Detail] = deque(maxlen=REACH)
     rows = []
     for frame in frames:
-        thumbnail = _thumbnail(frame)
-        detail = _with_spectra(_detail(thumbnail))
+        thumbnail = thumbnail_of(frame)
+        detail = detail_of(thumbnail)
         # The outer quantiles stop short of the extremes, which are dirt.
         dark, bright, light, top = np.quantile(thumbnail, [0.1, 1 - BURNT, 0.9, 0.98])
-        row = np.zeros(REACH + 3, np.float32)
-        row[: len(recent)] = [_likeness(detail, earlier, flow) for earlier in recent]
-        row[REACH:] = dark, light, top - bright
+        row, links = np.zeros(REACH + 5, np.float32), [likeness_of(detail, d, flow) for d in recent]
+        row[: len(links)] = [likeness for likeness, _ in links]
+        row[REACH:] = dark, light, top - bright, links[0][1] if links else 0, _streaks(thumbnail)
+        dissolves.add(thumbnail, detail)
         rows.append(row)
         recent.appendleft(detail)
-    table = np.reshape(rows, (-1, REACH + 3))
-    dark, light, headroom = table[:, REACH:].T
-    return _Measures(table[:, :REACH], _washed_out(dark, light, headroom), light - dark)
+    table = np.reshape(rows, (-1, REACH + 5))
+    dark, light, headroom, shift, streaks = table[:, REACH:].T
+    washed_out = _washed_out(dark, light, headroom)
+    swung = (shift > SWING) & (table[:, 0] > SWUNG_LIKENESS)
+    # Blur mixes pictures too.
+    mixed = [frames for frames in dissolves.found() if swung[frames].mean() < 0.25]
+    return _Measures(table[:, :REACH], washed_out, light - dark, swung, streaks, mixed)
+
+
+def _streaks(thumbnail: np.ndarray) -> float:
+    smooth = cv2.GaussianBlur(thumbnail, (0, 0), 1.5)
+    x, y = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
+    size = cv2.magnitude(x, y) + FAINTEST
+    # With their angles doubled, opposite gradients add up.
+    return float(np.hypot(((x * x - y * y) / size).sum(), (2 * x * y / size).sum()) / size.sum())
+
+
+def _is_camera_move(cut: int, reel: _Measures) -> bool:
+    """Whether the picture jumps at a frame, or is in the middle of a whip pan."""
+    if not 0 < cut < len(reel.swung):
+        return False
+    first = max(cut - LONGEST_WHIP, 1)
+    near, at = slice(first, cut + LONGEST_WHIP), cut - first
+    links = reel.likeness[near, 0]
+    swung = reel.swung[near]
+    if swung[at] and links[at] > RELATED:
+        return True
+    runs = ndimage.label(swung | (links < WELL_ALIGNED))[0]
+    run = np.flatnonzero(runs == runs[at])
+    if not runs[at] or not 3 <= len(run) < LONGEST_WHIP:
+        return False
+    between = first + run[:-1]
+    if reel.washed_out[between].mean() > 0.5:  # Dirt on leader can match by luck.
+        return False
+    ends = reel.streaks[[between[0] - 1, between[-1] + 1]]
+    blurred = (reel.streaks[between] > ends.max() + STREAKED) & ~reel.washed_out[between]
+    sides = int(swung[run[run < at]].any()) + int(swung[run[run > at]].any())
+    # A pan that ends at a cut is followed right up to it. A whip is lost on the way.
+    is_lost = (links[run] < SWUNG_LIKENESS).sum() >= 2
+    return bool(sides + is_lost + (blurred.sum() >= 1) >= 2 or blurred.sum() >= 2)
 
 
 def _washed_out(dark: np.ndarray, light: np.ndarray, headroom: np.ndarray) -> np.ndarray:
@@ -145,74 +177,6 @@ def _washed_out(dark: np.ndarray, light: np.ndarray, headroom: np.ndarray) -> np
     burnt = headroom <= CLIPPING * usual
     pale = (dark > mid_grey) & (contrast < PALE * usual)
     return flat | burnt | pale
-
-
-def _thumbnail(frame: np.ndarray) -> np.ndarray:
-    top, left = (int(MARGIN * side) for side in frame.shape)
-    centre = frame[top : frame.shape[0] - top, left : frame.shape[1] - left]
-    small = cv2.resize(np.asarray(centre, np.float32), THUMBNAIL, interpolation=cv2.INTER_AREA)
-    return np.nan_to_num(small, posinf=1, neginf=0)
-
-
-def _detail(thumbnail: np.ndarray) -> np.ndarray:
-    """The picture's fine structure at an even contrast, with norm 1, or near 0 if it has none."""
-    fine, coarse = (cv2.GaussianBlur(thumbnail, (0, 0), sigma) for sigma in DETAIL_SIGMAS)
-    detail = fine - coarse
-    energy = cv2.GaussianBlur(detail**2, (0, 0), CONTRAST_SIGMA)
-    # The mean keeps the grain of empty areas from counting as much as a title's letters.
-    detail /= np.sqrt(energy + energy.mean() + FAINTEST**2)
-    # Scratches and letterbox edges cross the whole frame, and run on through cuts.
-    detail -= detail.mean(axis=0)
-    detail -= detail.mean(axis=1, keepdims=True)
-    return detail / max(float(np.linalg.norm(detail)), 1)
-
-
-def _with_spectra(detail: np.ndarray) -> _Detail:
-    return _Detail(detail, cv2.dft(detail), cv2.dft(np.flip(detail)))
-
-
-def _likeness(first: _Detail, second: _Detail, flow: cv2.DISOpticalFlow) -> float:
-    """Correlation at the best shift or, for zooms and parallax, along smooth optical flow."""
-    by_shift = _correlate(first.spectrum, second.spectrum)
-    best = float(by_shift.max())
-    if best < WELL_ALIGNED:
-        for shift in _peaks(by_shift):
-            aligned = np.roll(second.values, shift, axis=(0, 1))
-            best = max(best, _correlate_along_flow(first.values, aligned, flow) - FLOW_LUCK)
-            if best > RELATED:
-                break
-    # Upside down, a picture is unrelated but has the same kind of structure.
-    turned = _correlate(first.spectrum, second.upside_down)
-    luck = min(max(float(turned.max()) - CHANCE, 0), MOST_LUCK)
-    return (best - luck) / (1 - luck)
-
-
-def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The correlation `(y, x)` at every circular shift of the second of two spectra."""
-    product = cv2.mulSpectrums(first, second, 0, conjB=True)
-    return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
-
-
-def _peaks(by_shift: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The best few shifts, best first, none within flow's reach of a better one."""
-    left = by_shift.copy()
-    for _ in range(LAYERS):
-        y, x = divmod(int(left.argmax()), left.shape[1])
-        yield y, x
-        near = np.arange(-FLOW_RANGE, FLOW_RANGE + 1)
-        left[np.ix_((y + near) % left.shape[0], (x + near) % left.shape[1])] = -1
-
-
-def _correlate_along_flow(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow) -> float:
-    first_bytes, second_bytes = (
-        cv2.normalize(detail, detail.copy(), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
-        for detail in (first, second)
-    )
-    motion = flow.calc(first_bytes, second_bytes, None)  # type: ignore[call-overload]
-    motion = cv2.blur(motion, (FLOW_SMOOTHING, FLOW_SMOOTHING))
-    y, x = np.indices(first.shape, np.float32)
-    warped = cv2.remap(second, x + motion[..., 0], y + motion[..., 1], cv2.INTER_LINEAR)
-    return float(np.vdot(first, warped) / (np.linalg.norm(warped) + FAINTEST))
 
 
 def _pictures(reel: _Measures) -> np.ndarray:

@@ -1,5 +1,5 @@
 import tracemalloc
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 import cv2
 import numpy as np
@@ -168,6 +168,38 @@ def test_repeated_frames_are_not_cuts(rng, cadence):
     assert cuts(np.repeat(frames, cadence * 4, axis=0)) == [2 * sum(cadence)]
 
 
+@pytest.mark.parametrize("length", [4, 12, 36])
+def test_a_dissolve_is_cut_once(rng, length):
+    count = length + 20
+    shares = np.interp(range(count), (9, 10 + length), (0, 1)).astype("f4")[:, None, None]
+    frames = (1 - shares) * shot(rng, count) + shares * shot(rng, count, pan=0)
+    (cut,) = cuts(worn(frames, rng))
+    assert abs(cut - count / 2) <= length / 2
+
+
+def test_a_focus_pull_is_no_dissolve(rng):
+    sigmas = 0.1 + 4 * np.sin(np.linspace(0, np.pi, 24)) ** 2
+    frames = map(cv2.GaussianBlur, shot(rng, 24, pan=3), [(0, 0)] * 24, sigmas)
+    assert cuts(worn(frames, rng)) == []
+
+
+@pytest.mark.parametrize("length", [4, 9])
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_whip_pan_is_no_cut_but_the_cut_after_it_is(rng, length, upright):
+    canvas, frames = scenery(rng, 5 * WIDTH), []
+    places = 2 * WIDTH * (1 - np.cos(np.pi * np.clip(np.arange(-5, length + 7) / length, 0, 1)))
+    for left, following in pairwise(places.astype(int).tolist()):
+        frame = cv2.blur(canvas, ((following - left) // 2 + 1, 1))[:, left : left + WIDTH]
+        frames.append(cv2.resize(frame.T, (WIDTH, HEIGHT)) if upright else frame)
+    assert cuts(worn(frames + shot(rng), rng)) == [len(frames)]
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4])
+def test_a_jolt_is_not_a_cut(rng, share):
+    canvas, left = scenery(rng, 2 * WIDTH), int(share * WIDTH)
+    assert cuts([canvas[:, :WIDTH]] * 6 + [canvas[:, left : left + WIDTH]] * 6) == []
+
+
 def faded(frames):
     """In from four frames of black and out to four more, over eight frames each."""
     last = len(frames) - 1
@@ -182,8 +214,9 @@ def test_fades_are_cut_once_in_the_black_between_them(rng):
     assert all(25 <= cut <= 35 for cut in found)
 
 
-def test_a_cut_to_dirty_leader_is_exact(rng):
-    assert cuts(worn(shot(rng) + plain(0.05, 60) + shot(rng), rng)) == [8, 68]
+@pytest.mark.parametrize("length", [12, 60])
+def test_a_cut_to_dirty_leader_is_exact(rng, length):
+    assert cuts(worn(shot(rng) + plain(0.05, length) + shot(rng), rng)) == [8, 8 + length]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -217,7 +250,7 @@ def test_pixels_are_not_kept(rng):
         finally:
             tracemalloc.stop()
 
-    assert peak(220) - peak(20) < 200 * 1000
+    assert peak(260) - peak(60) < 200 * 1000
 
 
 def read(path):
