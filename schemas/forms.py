@@ -103,7 +103,7 @@ def _form_of(settings: type[BaseModel], about: str, /, **kinds: Any) -> Any:
 _UNCHANGED = "A field that is left empty keeps the value that the reel last had."
 _File = _text_like("[/~].*", "A whole path, such as /films/file")
 _FileOrOff = _text_like("[/~].*|off", "A whole path, such as /films/file, or off")
-_Point = _text_like("[0-9]+([, ]+[0-9]+){2}|off", "A frame, x and y, or off", blank=False)
+_Point = _text_like("[0-9:;]+([, ]+[0-9]+){2}|off", "A frame, x and y, or off", blank=False)
 _NO_YES = Literal["no", "yes"]
 """A switch cannot be left empty."""
 _STAGE_FIELDS = {

@@ -116,7 +116,7 @@ _EDL = Setting(
     least=None,
     most=None,
 )
-_NAMING_FRAMES = {"start", "stop", "add_cuts", "remove_cuts"}
+_NAMING_FRAMES = {"start", "stop", "frame", "add_cuts", "remove_cuts"}
 _in_order = AfterValidator(lambda ranges: tuple(sorted(ranges, key=lambda each: each.start)))
 
 

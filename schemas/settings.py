@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import astuple
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
@@ -28,6 +27,7 @@ from oldfilm.schemas.timecode import Timecode, parse_timecode
 from oldfilm.stages import settings as declared
 
 _MOST_KEYS = 10_000
+_POINT_WORD = r"(?:[0-9]{1,2}[:;]){3}[0-9]{2}|[^\s,;()\[\]]+"
 
 word = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 _one_word = BeforeValidator(lambda text: re.sub(r"[\s_-]", "", str(text).lower()))
@@ -57,13 +57,19 @@ def _point(given: Any) -> Any:
     if isinstance(given, dict):
         named = {setting_name(key): value for key, value in given.items()}
         given = [named.get(name) for name in ("frame", "x", "y")] * (len(named) == 3)
-    numbers = re.findall(r"[^\s,;()\[\]]+", given) if isinstance(given, str) else given
+    numbers = re.findall(_POINT_WORD, given) if isinstance(given, str) else given
     if isinstance(numbers, declared.Point):
-        numbers = astuple(numbers)
+        numbers = numbers.frame, numbers.x, numbers.y
     texts = [str(number) for number in numbers] if isinstance(numbers, list | tuple) else []
+    if len(texts) == 3 and ":" in texts[0].replace(";", ":") and all(map(str.isdecimal, texts[1:])):
+        return declared.Point(Timecode.of(texts[0]), *map(int, texts[1:]))
     if len(texts) != 3 or not all(map(str.isdecimal, texts)):
         raise ValueError("give a list of points, each a frame, x and y in whole numbers from 0")
     return declared.Point(*map(int, texts))
+
+
+def _point_data(point: declared.Point) -> dict[str, int | str]:
+    return {"frame": getattr(point.frame, "text", point.frame), "x": point.x, "y": point.y}
 
 
 def _listed(given: Any) -> Any:
@@ -136,6 +142,7 @@ Deliverables = Annotated[
     tuple[Annotated[Literal["prores", "prores4444", "dpx", "tiff"], _one_word], ...], *_as_set
 ]
 
+_Point = Annotated[declared.Point, BeforeValidator(_point), PlainSerializer(_point_data)]
 _READERS: dict[Any, Any] = {
     declared.File: File | None,
     declared.FileOrOff: FileOrOff,
@@ -144,9 +151,7 @@ _READERS: dict[Any, Any] = {
         Field(union_mode="left_to_right"),
         BeforeValidator(_file_or_auto),
     ],
-    declared.Points: Annotated[
-        tuple[Annotated[declared.Point, BeforeValidator(_point)], ...], *_as_set
-    ],
+    declared.Points: Annotated[tuple[_Point, ...], *_as_set],
     declared.Pictures: Annotated[
         tuple[File, ...], BeforeValidator(_listed), AfterValidator(_pictures)
     ],

@@ -89,8 +89,6 @@ def export(
     for path, reason in scan.left_out.items():
         log.warning("warning: %s %s", path, reason)
     suffix = out.suffix.lower()
-    for note in dict.fromkeys((*info.notes, *info.sound_notes())):
-        log.warning("note: %s", note)
     if suffix not in ("", ".mkv") and info.kind == "video" and subtitles.has_any(scan.path):
         log.warning("note: Subtitles, attachments and chapters are carried only in a .mkv file.")
     if suffix in _FFV1_FORMATS or suffix in _H264_FORMATS:

@@ -125,6 +125,8 @@ def mark_cuts(reel: Reel) -> ReelPlan:
         shots = len(listed) - 1, listed[0], listed[-1] - 1
         log.info("%s: its edit list gives %d shots, in frames %d-%d", reel.name, *shots)
     plan = ReelPlan.of(reel, manifest)
+    for note in plan.delivered.notes:
+        log.warning("note: %s: %s", reel.name, note)
     if not plan.rectangle.fills(manifest.info.picture):
         area = "{2}x{3} at {0}, {1}".format(*plan.rectangle)
         log.info("%s: treating %s, and leaving what is around it", reel.name, area)

@@ -84,6 +84,7 @@ def facts(plan: ReelPlan, *, divided: bool) -> list[tuple[str, str]]:
         "First timecode": info.timecode,
         "First keycode": info.keycode,
         "Sound": None if cubes else sound or "none",
+        "Not as it came": " ".join(plan.delivered.notes),
     }
     return [(name, str(text)) for name, text in rows.items() if text]
 

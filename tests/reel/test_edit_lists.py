@@ -126,6 +126,9 @@ def test_timecodes_count_drop_frames_and_gaps():
     scan = info(NTSC, "00:00:59;28", gaps=[Gap(first=4, last=6, at=4)])
     recipe = Recipe(add_cuts=["00:01:00;02", 9], shots=[{"start": "0:01:00:07", "stop": 8}])
     assert recipe.counted(scan) == Recipe(add_cuts=[2, 9], shots=[{"start": 4, "stop": 8}])
+    region = {"start": "00:01:00;02", "stop": "00:01:00;03", "box": [0, 0, 2, 2], "action": "keep"}
+    placed = Recipe(neutral_points="00:01:00;02, 5, 6", regions=[region]).counted(scan)
+    assert placed == Recipe(neutral_points="2 5 6", regions=[region | {"start": 2, "stop": 3}])
     for typed, cause in ("00:01:00;00", "drop-frame"), ("00:00:30:00", "starts later"):
         with pytest.raises(OldfilmError, match=cause):
             Recipe(add_cuts=typed).counted(scan)

@@ -62,8 +62,6 @@ def archive(plan: ReelPlan) -> Location:
     reel, (versions, record) = plan.reel, _next_version(plan)
     if package := _same_package(plan, versions, record):
         return package
-    for note in record.info.notes:
-        log.warning("note: %s: %s", reel.name, note)
     with versions.publishing(record.version) as draft:
         write_payload(plan, draft)
         write_report(plan, draft / "report.html", record=record)

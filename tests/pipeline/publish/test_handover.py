@@ -1,6 +1,7 @@
 """What a package tells the catalogue and the edit suite."""
 
 import hashlib
+import html
 from fractions import Fraction
 from xml.etree import ElementTree
 
@@ -43,6 +44,8 @@ def test_the_bag_and_the_master_tell_of_the_reel(package):
     with av.open(package / "data/reel.mkv") as master:
         assert {*master.metadata.values()} >= {*ABOUT.values()}
         assert master.streams.video[0].metadata["TIMECODE"] == "00:00:59;28"
+    report = html.unescape((package / "data/report.html").read_text())
+    assert ABOUT["title"] in report and provenance(package).info.notes[0] in report
     with av.open(package / "data/reel.4444.mov") as copy:
         assert copy.streams.video[0].profile == "4444"
 
