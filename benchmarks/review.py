@@ -1,11 +1,10 @@
-"""The review app in Chromium, which shares the machine's cores with it. Times are by the clock."""
+"""The review app in Chromium, which shares the machine's cores with it."""
 
 import os
 import shutil
-import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import film, table
@@ -79,53 +79,58 @@ def _lengthen(reel: Reel) -> None:
             )
 
 
-def _timed(page: Page, act: Callable[[], object], done: str) -> float:
-    start = time.perf_counter()
+def _core_seconds() -> float:
+    """Of the server, which is in this process, and of the browser."""
+    total = time.process_time()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:4])
+    return total
+
+
+def _timed(page: Page, act: Callable[[], object], done: str) -> np.ndarray:
+    """The seconds and the core-seconds until an element appears."""
+    used, start = _core_seconds(), time.perf_counter()
     act()
     page.wait_for_function("done => document.querySelector(done)", arg=done)
-    return time.perf_counter() - start
+    return np.array([time.perf_counter() - start, _core_seconds() - used])
 
 
 def _at(frame: int) -> str:
     return f"#viewer[data-frame='{frame}']"
 
 
-def _measure(page: Page, address: str) -> Iterator[tuple[str, float]]:
-    def opening(place: str, done: str) -> float:
+def _measure(page: Page, address: str) -> Iterator[tuple[str, np.ndarray]]:
+    def opening(place: str, done: str) -> np.ndarray:
         page.goto("about:blank")
         return _timed(page, lambda: page.goto(f"{address}/#{place}", wait_until="commit"), done)
 
-    yield f"Morning page of {_REELS:,} reels, s", opening("", ".reel")
-    yield f"Reel of {_SHOTS:,} shots, to its first frame, s", opening("reel=feature", _at(0))
+    def pressing(key: str, done: str) -> np.ndarray:
+        return _timed(page, lambda: page.keyboard.press(key), done)
+
+    yield f"Morning page of {_REELS:,} reels", opening("", ".reel")
+    yield f"Reel of {_SHOTS:,} shots, to its first frame", opening("reel=feature", _at(0))
 
     opening("reel=2k", _at(0))
     steps = []
     for frame in range(1, 13):
-        steps.append(_timed(page, lambda: page.keyboard.press("ArrowRight"), _at(frame)))
-        time.sleep(0.3)
-    yield "2K, a step: median, s", statistics.median(steps)
-    yield "2K, a step: slowest of 12, s", max(steps)
-    yield (
-        "2K, to true pixels after a jump, s",
-        _timed(page, lambda: page.keyboard.press("End"), f"{_at(_FRAMES - 1)}[data-exact=true]"),
-    )
+        time.sleep(0.5)
+        steps.append(pressing("ArrowRight", _at(frame)))
+    yield "2K: a step, median of 12", np.median(steps, 0)
+    yield "2K: a step, slowest of 12", np.max(steps, 0)
+    yield "2K: a jump, to its true pixels", pressing("End", f"{_at(_FRAMES - 1)}[data-exact=true]")
 
     opening("reel=2k", _at(0))
-    wait = _timed(page, lambda: page.keyboard.press("l"), _at(_FRAMES - 1))
-    yield f"2K, first time through {_FRAMES} frames, frames a second", _FRAMES / wait
-    shown = page.evaluate(_COUNT_FRAMES)
-    yield "2K, looping, frames a second", shown
-    page.keyboard.press("k")
+    yield "2K: each frame, first time through", pressing("l", _at(_FRAMES - 1)) / _FRAMES
+    used, seconds = _core_seconds(), page.evaluate(_COUNT_FRAMES)
+    yield "2K: each frame, looping", np.array([seconds, _core_seconds() - used]) / 240
 
     opening("reel=2k&frame=30", f"{_at(30)}[data-exact=true]")
     box = page.locator("#viewer").bounding_box() or {}
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.keyboard.press("x")
-    previewed = f"body:has(#count:not(:empty)) {_at(30)}"
-    yield (
-        "2K, preview of a rejected repair, s",
-        _timed(page, lambda: page.mouse.click(x + 2, y + 2), previewed),
-    )
+    shown = f"body:has(#count:not(:empty)) {_at(30)}"
+    yield "2K: preview of a rejected repair", _timed(page, lambda: page.mouse.click(x, y), shown)
     page.keyboard.press("Control+z")
     time.sleep(3)
     page.keyboard.press("r")
@@ -133,7 +138,7 @@ def _measure(page: Page, address: str) -> Iterator[tuple[str, float]]:
     page.mouse.down()
     for corner in (x + 60, y - 40), (x + 50, y + 60), (x - 50, y + 50):
         page.mouse.move(*corner)
-    yield "2K, preview of a drawn repair, s", _timed(page, page.mouse.up, previewed)
+    yield "2K: preview of a drawn repair", _timed(page, page.mouse.up, shown)
 
 
 _COUNT_FRAMES = """() => new Promise(done => {
@@ -142,7 +147,7 @@ _COUNT_FRAMES = """() => new Promise(done => {
     new MutationObserver(() => {
         if (viewer.dataset.frame !== last) times.push(performance.now());
         last = viewer.dataset.frame;
-        if (times.length === 242) done(240_000 / (times[241] - times[1]));
+        if (times.length === 242) done((times[241] - times[1]) / 1000);
     }).observe(viewer, {attributes: true});
 })"""
 
@@ -168,9 +173,9 @@ def time_app(folder: Path) -> None:
         page.fill("#given-name", "benchmark")
         page.fill("#password", stored_password())
         _timed(page, lambda: page.keyboard.press("Enter"), ".reel")
-        table.heading("Measure", "Figure")
+        table.heading("Measure", "Seconds", "Core-seconds")
         for name, value in _measure(page, address):
-            table.row(name, f"{value:.3g}")
+            table.row(name, *(f"{each:.3f}" for each in value))
 
 
 def run(folder: Path, seed: int) -> None:

@@ -1,7 +1,8 @@
 """A restorer's corrections, as a recipe states them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -58,6 +59,7 @@ class Region(Settings):
         default=None, description="The result's frame, as it was retouched elsewhere."
     )
     by: Annotated[str, AfterValidator(_name)] = Field(default="", description="Who made it.")
+    added: datetime | None = Field(default=None, description="When a rerun added it. Leave it out.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -84,7 +86,7 @@ class Region(Settings):
     @property
     def unsigned(self) -> Self:
         """What is the same whoever asks for it, and however its one frame is written."""
-        return self.model_copy(update={"by": "", "stop": self.frames.stop})
+        return self.model_copy(update={"by": "", "added": None, "stop": self.frames.stop})
 
     def __str__(self) -> str:
         first, last = self.frames[0], self.frames[-1]
@@ -112,15 +114,22 @@ def _listed(given: Any) -> Any:
 Regions = Annotated[tuple[Region, ...], BeforeValidator(_listed), Field(max_length=MOST_REGIONS)]
 
 
-def signed(regions: Iterable[Region], by: str) -> list[Region]:
+def signed(regions: Iterable[Region], by: str, added: datetime | None = None) -> list[Region]:
     """These regions, with a name on any that has none."""
-    return [
-        region.model_copy(update={"by": region.by or " ".join(by.split())[:_LONGEST_NAME]})
-        for region in regions
-    ]
+    name = " ".join(by.split())[:_LONGEST_NAME]
+    return [r.model_copy(update={"by": r.by or name, "added": added or r.added}) for r in regions]
 
 
-def as_remembered(regions: Iterable[Region], earlier: Sequence[Region]) -> list[Region]:
-    """These regions, each once. One that the reel already has stays its first maker's."""
-    known = {region.unsigned: region for region in earlier}
-    return list(dict.fromkeys(known.setdefault(region.unsigned, region) for region in regions))
+def merged(
+    earlier: Sequence[Region], stated: Sequence[Region], withdrawn: Collection[Region]
+) -> list[Region]:
+    """A reel's regions under a recipe that states some, each once and under its first name.
+
+    What a rerun added is a restorer's decision, which stands until it is withdrawn.
+    """
+    wanted, gone = {region.unsigned for region in stated}, set(withdrawn)
+    kept = (r for r in earlier if r.unsigned in wanted or (r.added and r not in gone))
+    found: dict[Region, Region] = {}
+    for region in (*kept, *stated):
+        found.setdefault(region.unsigned, region)
+    return list(found.values())

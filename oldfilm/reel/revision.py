@@ -11,9 +11,10 @@ class Stale(Busy):
 
 
 def revision(reel: Reel) -> str:
-    """It changes with every decision, and with every state that a run leaves."""
+    """It changes with every decision and every state, and when the store is cleared."""
     records = reel.get(Manifest), state_of(reel)
-    return digest([each and each.model_dump_json(exclude={"refusal"}) for each in records])[:20]
+    texts = [each and each.model_dump_json(exclude={"refusal"}) for each in records]
+    return digest(texts, reel.length)[:20]
 
 
 def check_revision(reel: Reel, seen: str | None) -> None:

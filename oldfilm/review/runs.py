@@ -31,11 +31,12 @@ class Runs:
     def __init__(self, address: str, flags: Sequence[str]) -> None:
         """`address` is the app's, for verdicts to link to. `flags` choose a rerun's workers."""
         self._address = address
-        self._flags, self._runs, self._lock = flags, dict[str, _Run](), threading.Lock()
+        self._flags, self._runs = flags, dict[str, _Run]()
+        self._locks = dict[str, threading.Lock]()
 
     def start(self, reel: Reel, decision: Decision) -> bool:
         """Record a decision, and start its run. False if it leaves nothing to do."""
-        with self._lock:
+        with self._locks.setdefault(reel.name, threading.Lock()):
             if self.is_busy(reel):
                 raise Busy(f"A run is working on {reel.name}, so nothing was done: wait for it.")
             with registered(decision.request(reel), ahead=True) as taken:

@@ -27,16 +27,22 @@ def review_app(
 ) -> None:
     """Serve the review app until interrupted. `archive` adds packages that `work` has forgotten."""
     with serving_review(work, archive, [port]) as address, suppress(KeyboardInterrupt):
-        show_password()
+        if not chosen_password():
+            show_password()
         log.info("The review app is at %s. Ctrl-C stops it.", address)
         threading.Event().wait()
 
 
+def chosen_password() -> str | None:
+    """That of the Prefect server that the user has set up, if there is one. The app shares it."""
+    another = os.environ.get("PREFECT_API_URL") and os.environ.get("PREFECT_API_AUTH_STRING")
+    return os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or another or None
+
+
 def show_password() -> None:
     """Printed, as a log may be sent on, or be off in a Python program."""
-    if not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
-        shown = f"The password is {stored_password()} and is kept in {password_file()}"
-        print(shown, file=sys.stderr, flush=True)
+    shown = f"The password is {stored_password()} and is kept in {password_file()}"
+    print(shown, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -45,7 +51,7 @@ def serving_review(
 ) -> Iterator[str]:
     """Serve on the first of `ports` that is free, and give the address. `flags` go to reruns."""
     reels = Reels(work_folder(work), resolve_location(archive) if archive else None)
-    password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or stored_password()
+    password = chosen_password() or stored_password()
     public = os.environ.get(REVIEW_URL, "").split()
     with _listener(ports) as listener:
         address = (

@@ -20,7 +20,7 @@ from oldfilm.reel.actions import REVIEW_URL
 from oldfilm.schemas.forms import as_form
 from oldfilm.schemas.night import read_deadline
 from oldfilm.schemas.recipe import Recipe
-from oldfilm.server.review import serving_review, show_password
+from oldfilm.server.review import chosen_password, serving_review, show_password
 from oldfilm.server.session import prefect_session
 from oldfilm.server.supervisor import supervised
 from oldfilm.store.paths import Place, resolve_location, work_folder
@@ -54,6 +54,7 @@ def serve(
     places = {"inbox": inbox, "archive": archive, "work": work_folder(work)}
     settings |= {name: str(resolve_location(place)) for name, place in places.items() if place}
     settings["recipe"] = as_form(recipe) if recipe else None
+    chosen = chosen_password()
     with prefect_session("oldfilm.flows.rerun", port=port):
         _deploy(_deployments({k: v for k, v in settings.items() if v is not None}, cron))
         start = ["worker", "start", "--type", "process", "--install-policy", "never", "--pool"]
@@ -64,7 +65,8 @@ def serve(
             serving_review(work, archive, [port + 1, 0], flags) as app,
             supervised([*_PREFECT, *start, POOL], _WORKER | {REVIEW_URL: app}) as worker,
         ):
-            show_password()
+            if not chosen:
+                show_password()
             log.info("The review app is at %s.", app)
             log.info("The UI is at %s. Ctrl-C stops it.", _ui_address())
             try:

@@ -14,8 +14,10 @@ from oldfilm.api.direct import treated
 from oldfilm.imaging.colour import to_rgb
 from oldfilm.imaging.flicker import TERMS, apply_gain
 from oldfilm.imaging.picture import Picture
+from oldfilm.media import open_scan
 from oldfilm.pipeline.intake.rerun import Rerun
 from oldfilm.reel.corrections import Corrector
+from oldfilm.schemas.manifest import Manifest
 from oldfilm.schemas.recipe import make_recipe
 from oldfilm.stages import Restore, Stabilise, Unfade
 from oldfilm.stages.protocol import Change
@@ -150,6 +152,8 @@ def test_corrections_change_and_compute_only_their_frames_and_outlast_the_store(
     assert (after[20] != before[20]).any(-1).sum() == 40
     assert [region["by"] for region in record.recipe["regions"]] == ["Ann", "Bo"]
     assert "repairs withheld in frame 9 by Ann" in [n for e in record.events for n in e.notes]
+    assert "person/Ann" in (second / "data/premis.xml").read_text()
+    assert drive(order(scan, tmp_path, regions=[])) == (second, [])
     assert str(tmp_path) not in json.dumps(record.recipe) + str(record.events)
 
     shutil.rmtree(work / "street")
@@ -162,8 +166,8 @@ def test_corrections_change_and_compute_only_their_frames_and_outlast_the_store(
 
 def test_an_edited_recipe_file_leaves_a_restorers_regions_standing(scan, tmp_path):
     own, typed = ({"start": n, "box": BOX, "action": "keep"} for n in (1, 2))
-    beside, info = Recipe(regions=[typed]), oldfilm.media.open_scan(scan).info
-    memory = oldfilm.schemas.manifest.Manifest(
+    beside, info = Recipe(regions=[typed]), open_scan(scan).info
+    memory = Manifest(
         scan=scan,
         destination=tmp_path,
         info=info,

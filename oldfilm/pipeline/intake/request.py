@@ -5,7 +5,7 @@ from typing import Any
 
 from oldfilm.schemas.manifest import Approval, Manifest, Shot, Waiver
 from oldfilm.schemas.recipe import Recipe, files_named, map_files, without_folder
-from oldfilm.schemas.regions import as_remembered
+from oldfilm.schemas.regions import Region, merged
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.store.paths import Place
 
@@ -30,6 +30,8 @@ class RunRequest:
     approval: Approval | None = None
     redo: tuple[Shot, ...] = ()
     """Frames to treat again, finished or not."""
+    withdrawn: tuple[Region, ...] = ()
+    """Corrections that a restorer takes back."""
     seen: str | None = None
     """The revision of the reel on which this was decided. It is refused on any other."""
 
@@ -45,7 +47,7 @@ class RunRequest:
         if beside is not None:
             recipe = _revised(recipe, old.counted(earlier), beside.counted(timed))
         recipe = self.recipe.counted(timed).over(recipe)
-        regions = as_remembered(recipe.regions, memory.recipe.regions if memory else ())
+        regions = merged(memory.recipe.regions if memory else (), recipe.regions, self.withdrawn)
         return Recipe(regions=regions).over(recipe).resolved()
 
     def decisions(self, memory: Manifest | None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from oldfilm.progress import log
 from oldfilm.reel.actions import RESULT_DIGITS
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.reel.state import package_holding, remembered, state_of
-from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Shot, Source
+from oldfilm.schemas.manifest import Approval, Cuts, Manifest, Shot, Source, now
 from oldfilm.schemas.recipe import Recipe, ShotSettings, make_recipe
 from oldfilm.schemas.regions import Region, signed
 from oldfilm.stages import SETTINGS, STAGES, Correct
@@ -79,6 +79,7 @@ class Rerun:
             recipe=recipe,
             review=self.review,
             waivers=tuple(waivers),
+            withdrawn=tuple(set(manifest.recipe.regions) - set(recipe.regions)),
             redo=() if waivers else tuple(named),
         )
 
@@ -93,7 +94,7 @@ class Rerun:
         if not asked.regions and "regions" in asked.model_fields_set:
             return []
         named = all(region.by for region in asked.regions)
-        added = asked.regions if named else signed(asked.regions, _who(self.by))
+        added = signed(asked.regions, "" if named else _who(self.by), now())
         return [*(region for n, region in enumerate(had) if n not in removed), *added]
 
 

@@ -16,6 +16,7 @@ from oldfilm.pipeline.publish.premis_xml import (
     premis_xml,
 )
 from oldfilm.schemas.manifest import SCAN
+from oldfilm.schemas.provenance import Event as Made
 from oldfilm.schemas.provenance import Provenance
 from oldfilm.store.bag import Fixity
 
@@ -37,6 +38,7 @@ def premis(record: Provenance, payload: Mapping[str, Fixity]) -> bytes:
     files = [*_scanned(record), *_delivered(record, payload, package)]
     agents = [Agent(name, name, version=version) for name, version in record.software.items()]
     people = {each.by for each in (*record.waivers, record.approval) if each}
+    people |= {name for event in record.events for name in _correctors(event)}
     agents += [Agent(_person(name), name, "person") for name in sorted(people)]
     if "organisation" in about:
         agents.append(Agent(_HOLDER, about["organisation"], "organization"))
@@ -81,6 +83,12 @@ def _person(name: str) -> str:
     return f"person/{name}"
 
 
+def _correctors(event: Made) -> list[str]:
+    """Who made the regions that an event applied."""
+    regions = json.loads(str(event.treatment.get("regions", "[]")))
+    return sorted({region["by"] for region in regions if "by" in region})
+
+
 def _events(record: Provenance, package: Representation) -> Iterator[Event]:
     numbers, layers = (f"event {n}" for n in count(1)), [v.layer for v in record.verdicts]
     made_from = dict(zip(layers[1:], layers, strict=False))
@@ -96,7 +104,7 @@ def _events(record: Provenance, package: Representation) -> Iterator[Event]:
             kind,
             event.finished,
             detail,
-            agents=[_AGENT],
+            agents=[_AGENT, *map(_person, _correctors(event))],
             sources=sources,
             results=[event.layer],
         )

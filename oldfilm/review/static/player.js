@@ -2,7 +2,7 @@
 // It drops none: if the server cannot keep up, it waits for a run of them, and then plays that.
 import {askFrame} from "./api.js";
 
-const MOST_BYTES = 1e9, DECODED_AHEAD = 8, BEHIND = 3, SETTLE = 150, RETRY = 2000;
+const MOST_BYTES = 1e9, DECODED_AHEAD = 8, BEHIND = 3, SETTLE = 250, RETRY = 2000;
 const AHEAD = {playing: 480, stopped: 72}, RUN_SECONDS = 3;
 
 export class Player {
