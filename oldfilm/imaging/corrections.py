@@ -108,18 +108,24 @@ def _fill(
     def holed(picture: np.ndarray, holes: np.ndarray) -> Holed:
         return Holed(picture, grown(shrink(holes.astype(np.float32), _FLOW_SIDE) > 0, 1))
 
+    @cache
+    def matched(other: int) -> np.ndarray:
+        """The same part of another frame, at this one's exposure."""
+        picture = to_rgb(frames.native(frames.numbers[other])[box], frames.picture)
+        levels = [abs(each[around].mean()) + 0.02 if around.any() else 1 for each in (own, picture)]
+        return picture * np.float32(levels[0] / levels[1])
+
+    beside = [luma(matched(n)) for n in (index - 1, index + 1) if 0 <= n < len(frames)]
+    has_mark = around.any() and _lasting(luma(unrepaired[box]), beside, hole, around)
+
     def references(step: int) -> Iterator[Holed]:
         for other in range(index + step, index + step * (REACH + 1), step):
             if not 0 <= other < len(frames):
                 return
-            number, holes = frames.numbers[other], np.zeros_like(hole)
-            picture = to_rgb(frames.native(number)[box], frames.picture)
-            for mark in (mark for mark in frames.marks(number) if mark.action == "repair"):
-                holes |= mark.mask[box]
-            if around.any():
-                picture *= (abs(own[around].mean()) + 0.02) / (abs(picture[around].mean()) + 0.02)
-                holes |= hole & _shows_too(luma(unrepaired[box]), luma(picture), hole, around)
-            yield holed(picture, holes)
+            holes = hole & bool(has_mark and has_mark(luma(matched(other))))
+            for mark in frames.marks(frames.numbers[other]):
+                holes |= mark.mask[box] & (mark.action == "repair")
+            yield holed(matched(other), holes)
 
     fill = fill_holes(holed(own, hole), references(-1), references(1))
     known = ~hole
@@ -133,12 +139,26 @@ def _fill(
     return pixels + missing_grain(grey, y, x, grain_size)[:, None]
 
 
-def _shows_too(own: np.ndarray, other: np.ndarray, hole: np.ndarray, around: np.ndarray) -> bool:
-    """Whether another frame's luma has the same mark in the same place, as a hair in the gate."""
-    own, other = (cv2.blur(grey, (3, 3)) for grey in (own, other))
-    apart = np.abs(own - other)
-    if apart[hole].max() > 1.5 * np.quantile(apart[around], 0.995) + 0.02:
-        return False
-    mark, echo = ((g - spread_into(g[..., None], ~hole)[..., 0])[hole] for g in (own, other))
-    plainest = np.abs(mark) >= np.quantile(np.abs(mark), 0.95)
-    return bool(mark[plainest] @ echo[plainest] > 0.6 * mark[plainest] @ mark[plainest])
+def _lasting(
+    own: np.ndarray, beside: Sequence[np.ndarray], hole: np.ndarray, around: np.ndarray
+) -> Callable[[np.ndarray], bool]:
+    """A test of whether a luma has the mark that `own` has in a hole, as with a hair in the gate.
+
+    Still picture is in other frames too. So the mark must stand out from what is `around` it, and
+    the more so if something in the hole sets this frame apart from those `beside` it.
+    """
+
+    def residual(grey: np.ndarray) -> np.ndarray:
+        return (grey - spread_into(grey[..., None], ~hole)[..., 0])[hole]
+
+    mark = residual(own)
+    plainest = np.abs(mark) >= np.quantile(np.abs(mark), 0.9)
+    detail = np.abs(own - cv2.blur(own, (5, 5)))
+    aparts = (np.abs(cv2.blur(own - other, (3, 3))) for other in beside)
+    passes = all(a[hole].max() > 1.5 * np.quantile(a[around], 0.995) + 0.02 for a in aparts)
+    if np.quantile(detail[hole], 0.97) <= (2.5 if passes else 1.4) * np.quantile(
+        detail[around], 0.98
+    ):
+        return lambda other: False
+    least = 0.6 * mark[plainest] @ mark[plainest]
+    return lambda other: bool(mark[plainest] @ residual(other)[plainest] > least)

@@ -23,6 +23,9 @@ from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages import Correct, Restore
 from oldfilm.stages.restore import REPEATS
 
+_ALIKE = 0.02
+"""The most by which a transfer's repeats differ, as a mean share of white."""
+
 
 @dataclass(frozen=True)
 class Corrector:
@@ -62,7 +65,15 @@ class Corrector:
             if not region.retouched:
                 return Mark(region.action, mask > 63)
             rgb, painted = _retouching(files[region.retouched], native(region.start), picture)
-            return Mark(region.action, (mask > 63) & painted, rgb)
+            painted &= mask > 63
+            # Paint suits a frame's repeat, but not a blend of it with the next.
+            own, this = (native(n)[None, painted] for n in (region.start, frame))
+            if (
+                painted.any()
+                and np.abs(to_rgb(own, picture) - to_rgb(this, picture)).mean() > _ALIKE
+            ):
+                painted[:] = False
+            return Mark(region.action, painted, rgb)
 
         frames = MarkedFrames(
             native,

@@ -70,7 +70,7 @@ function describeShot() {
   $("#shot-commands").replaceChildren(...card.commands.map(({purpose, line}) =>
     make("div", {className: "command"}, make("span", {}, purpose), make("code", {}, line), make("button", {}, "Copy"))));
   $("#shot-frames").hidden = card.views.length < 2;
-  $("#shot-frames").replaceChildren("Frames of this shot", ...card.views.map(other =>
+  $("#shot-frames").replaceChildren("Frames of this shot", ...card.views.toSorted((a, b) => a.frame - b.frame).map(other =>
     make("button", {view: other, onclick: () => show(other)}, other.frame)));
 }
 

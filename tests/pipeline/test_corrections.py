@@ -17,6 +17,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media import open_scan
 from oldfilm.pipeline.intake.rerun import Rerun
 from oldfilm.reel.corrections import Corrector
+from oldfilm.reel.dataset import dataset_of
 from oldfilm.schemas.manifest import Manifest
 from oldfilm.schemas.recipe import make_recipe
 from oldfilm.stages import Restore, Stabilise, Unfade
@@ -117,11 +118,15 @@ def test_repair_takes_a_mark_out(marked, covered, least, tmp_path, stand_in):
 
 def test_a_correction_reaches_its_repeats_in_a_real_transfer(tmp_path):
     frames = repeated(shot(2, 10), noise=0.001)
-    region = {"start": 3, "box": BOX, "action": "repair"}
+    cv2.imwrite(str(paint := tmp_path / "paint.png"), np.zeros((94, 126), np.uint8))
+    regions = [
+        {"start": 3, "box": BOX, "action": "repair"},
+        {"start": 10, "box": BOX, "action": "replace", "retouched": paint},
+    ]
     scan = make_scan(tmp_path / "tape.mkv", frames)
-    package, _ = drive(order(scan, tmp_path, regions=region))
-    store = oldfilm.open_reel("tape", tmp_path / "work")
-    assert differing(store.restored.values, delivered(package, tmp_path)) == [3, 4]
+    with treated(scan, tmp_path / "out.mkv", Recipe(regions=regions)) as plan:
+        store = dataset_of(plan)
+        assert differing(store.restored.values, store.corrected.values) == [3, 4, 9, 10]
 
 
 def test_corrections_change_and_compute_only_their_frames_and_outlast_the_store(

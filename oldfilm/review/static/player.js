@@ -2,7 +2,9 @@
 // It drops none: if the server cannot keep up, it waits for a run of them, and then plays that.
 import {askFrame} from "./api.js";
 
-const MOST_BYTES = 1e9, DECODED_AHEAD = 8, BEHIND = 3, SETTLE = 250, RETRY = 2000;
+const MOST_BYTES = 1e9, DECODED_AHEAD = 8, BEHIND = 3, RETRY = 2000;
+// How long a frame must rest before all its pixels are fetched, which for a large one slows stepping.
+const SETTLE = {small: 120, large: 700}, LARGE = 1e6;
 const AHEAD = {playing: 480, stopped: 72}, RUN_SECONDS = 3;
 
 export class Player {
@@ -23,8 +25,8 @@ export class Player {
   #times = [];
 
   // `view(frame, exact)` gives the request for a frame as it should now be shown.
-  constructor(reel, {frames, rate}, view) {
-    Object.assign(this, {reel, frames, rate, view});
+  constructor(reel, {frames, rate, geometry: {width, height}}, view) {
+    Object.assign(this, {reel, frames, rate, view, settle: width * height > LARGE ? SETTLE.large : SETTLE.small});
   }
 
   close() {
@@ -68,7 +70,7 @@ export class Player {
     if (best && best !== this.shown) this.onshow(this.shown = best);
     this.#fetch();
     clearTimeout(this.timer);
-    if (!this.speed && !exact?.pictures) this.timer = setTimeout(() => this.update(), SETTLE);
+    if (!this.speed && !exact?.pictures) this.timer = setTimeout(() => this.update(), this.settle / 4);
     this.onchange();
   }
 
@@ -116,7 +118,7 @@ export class Player {
     const coming = [...this.#coming(this.speed ? AHEAD.playing : AHEAD.stopped)];
     const behind = Array.from({length: BEHIND}, (_, n) => this.frame - (n + 1) * this.#direction);
     const near = [this.frame, ...coming.slice(0, DECODED_AHEAD), ...behind.filter(frame => frame >= 0 && frame < this.frames)];
-    const hasRested = !this.speed && performance.now() - this.resting.since >= SETTLE - 10;
+    const hasRested = !this.speed && performance.now() - this.resting.since >= this.settle;
     const views = [this.view(this.frame, false), ...hasRested ? [this.view(this.frame, true)] : []];
     // A preview takes the server a while, so a stopped player asks for none but the one in view.
     const isWanted = view => this.speed || !view.regions;
