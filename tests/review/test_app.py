@@ -105,6 +105,20 @@ def test_a_busy_reel_takes_no_decision(app):
     assert answer.status_code == 409 and "A run is working" in answer.json()["error"]
 
 
+def test_cuts_the_area_neutral_points_and_a_shots_settings_reach_the_recipe(app):
+    point, settings = {"frame": 1, "x": 5, "y": 6}, {"dirt": "gentle", "stabilise": "yes"}
+    changes = {"add_cuts": [2], "picture": [2, 2, 60, 40], "neutral_points": [point]}
+    shots = [{"start": 4, "stop": 8, "settings": {name: value}} for name, value in settings.items()]
+    decision = Decision(seen=revision(app.reel), by="Ann", shots=shots, **changes)
+    recipe = decision.request(app.reel).recipe.model_dump(mode="json", exclude_none=True)
+    assert {name: recipe[name] for name in changes} == changes
+    assert recipe["shots"] == [{"start": 4, "stop": 8, "dirt": "gentle", "stabilise": True}]
+    assert (
+        "treat shot 2 (frames 4-7), mode repair"
+        in app.ask("forecast", **decision.model_dump()).json()
+    )
+
+
 def test_the_preview_is_what_the_run_gives_and_a_stale_decision_is_refused(app):
     seen = revision(app.reel)
     painted = cv2.imdecode(np.frombuffer(app.ask("export", seen=seen, frame=1).content, "u1"), -1)
