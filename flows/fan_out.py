@@ -69,10 +69,6 @@ class Workers(ExitStack):
         if self._closed.is_set() or self._turn.cancelled.is_set():
             raise OldfilmError("The run was stopped: run it again.") from None
 
-    def _ready_client(self) -> Client:
-        self.check()
-        return self._client
-
     def call(self, title: str, step: Callable[[], T]) -> T:
         self._check_not_stopped()
         return result_of(reel_step(title, step, return_state=True))
@@ -86,11 +82,12 @@ class Workers(ExitStack):
         # A deadline stops only stages, so that a reel whose shots are all done is archived.
         deadline = None if isinstance(jobs[0], Pass) else self._deadline
         _check_deadline(deadline, jobs)
-        if self._scheduler and not cluster.can_read_scan(self._ready_client(), jobs[0]):
-            log.info(
-                "%s: the workers cannot read its scan, so this machine does", jobs[0].reel.name
-            )
-            return self.call(f"{jobs[0].reel.name}: read scan", partial(Threads().process, jobs))
+        if self._scheduler:
+            self.check()
+            cluster.check_reach(self._client, reel := jobs[0].reel)
+            if not cluster.can_read_scan(self._client, jobs[0]):
+                log.info("%s: the workers cannot read its scan, so this machine does", reel.name)
+                return self.call(f"{reel.name}: read scan", partial(Threads().process, jobs))
         capacity, computes = (
             self._on_cluster(jobs) if self._scheduler else self._on_this_machine(jobs)
         )
@@ -137,7 +134,6 @@ class Workers(ExitStack):
 
     def _on_cluster(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
         """Prepare jobs for a cluster. Those that can use a GPU go to workers that declare one."""
-        cluster.check_reach(self._client, jobs[0].reel)
         declared = self._gpu != "off" and bool(cluster.capacity_by_kind(self._client)[True])
         on_gpus = declared and any(job.uses_torch for job in jobs)
         calls: list[Compute] = []

@@ -109,6 +109,7 @@ def test_a_killed_worker_loses_nothing(cluster, server, scan, unbroken, bucket, 
         Client(cluster.address, set_as_default=False) as client,
     ):
         process = start("run", scan, *on(cluster, bucket), **server.environment)
+        wait_for((bucket / "work/street/reel.zarr/restored/zarr.json").exists)
         wait_for(lambda: any(client.processing().values()))
         kill(doomed)
         with cluster.worker("heir", "--resources", "GPU=1"):
