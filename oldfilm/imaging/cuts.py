@@ -88,7 +88,12 @@ def find_shots(frames: Iterable[np.ndarray]) -> list[range]:
     Flashes of up to three frames stay in a shot. Longer blank film is a shot of its own where it
     is cut to, and is shared between its neighbours where they fade or dissolve.
     """
-    reel = _measure(frames)
+    return shots_in(map(thumbnail_of, frames))
+
+
+def shots_in(thumbnails: Iterable[np.ndarray]) -> list[range]:
+    """The same as `find_shots`, given the `thumbnail_of` each frame."""
+    reel = _measure(thumbnails)
     count = len(reel.likeness)
     if not count:
         return []
@@ -112,12 +117,11 @@ def find_shots(frames: Iterable[np.ndarray]) -> list[range]:
     return [range(*ends) for ends in pairwise(_absorb_flashes(cuts, reel.washed_out))]
 
 
-def _measure(frames: Iterable[np.ndarray]) -> _Measures:
+def _measure(thumbnails: Iterable[np.ndarray]) -> _Measures:
     flow, dissolves = new_flow(), DissolveFinder()
     recent: deque[Detail] = deque(maxlen=REACH)
     rows = []
-    for frame in frames:
-        thumbnail = thumbnail_of(frame)
+    for thumbnail in thumbnails:
         detail = detail_of(thumbnail)
         # The outer quantiles stop short of the extremes, which are dirt.
         dark, bright, light, top = np.quantile(thumbnail, [0.1, 1 - BURNT, 0.9, 0.98])

@@ -1,7 +1,8 @@
 """Divide a reel into shots."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from oldfilm.errors import OldfilmError
 from oldfilm.imaging import cuts, overscan
 from oldfilm.imaging.colour import luma, thumbnail
 from oldfilm.imaging.lazy import LazyFrames
+from oldfilm.imaging.likeness import thumbnail_of
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
-from oldfilm.pipeline.passes import Pass, undone
+from oldfilm.pipeline.passes import Pass, pieces_of, undone
 from oldfilm.progress import bar, log
 from oldfilm.reel.listed_cuts import listed_cuts
 from oldfilm.reel.plan import ReelPlan
@@ -21,22 +23,25 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import SCAN, Cuts, Manifest, Shot
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.store.durable import write_whole
+from oldfilm.store.files import remove
 from oldfilm.store.layer import Layer
 from oldfilm.store.paths import Place, local
 from oldfilm.store.reel import Reel
 
 _SAMPLES = 9
+_THUMBNAILS = "receipts/thumbnails"
 
 
-def _detect(frames: Iterable[np.ndarray], picture: Picture) -> list[range]:
-    greys = in_parallel(lambda frame: luma(thumbnail(frame, picture, 320)), frames)
-    return cuts.find_shots(greys)
+def _thumbnails(frames: Iterable[np.ndarray], picture: Picture) -> Iterator[np.ndarray]:
+    return in_parallel(lambda frame: thumbnail_of(luma(thumbnail(frame, picture, 320))), frames)
 
 
 def find_shots(scan: Place) -> list[Shot]:
     """The shots of a video or a frame sequence."""
     opened = media.open_scan(local(scan))
-    found = _detect(bar("shots", opened.expected_frames, opened.frames()), opened.info.picture)
+    frames = bar("shots", opened.expected_frames, opened.frames())
+    found = cuts.shots_in(_thumbnails(frames, opened.info.picture))
     return [Shot(start=frames.start, stop=frames.stop) for frames in found]
 
 
@@ -60,11 +65,43 @@ def check_cuts(scan: Location, recipe: Recipe, info: ScanInfo, length: int) -> l
 
 
 @dataclass(frozen=True)
+class ThumbnailJob(Pass):
+    """Keeps the thumbnails of a piece, until the reel's cuts have been found in them."""
+
+    fingerprint: str
+
+    @property
+    def file(self) -> Location:
+        return self.reel.folder / _THUMBNAILS / f"{self.fingerprint}.{self.piece.key}.npy"
+
+    def is_done(self) -> bool:
+        return self.file.exists()
+
+    def run(self, device: str, tick: Callable[[], object]) -> None:
+        frames = in_parallel(Layer(self.reel.store, SCAN).read, self.piece.frames)
+        thumbnails, content = [], BytesIO()
+        for each in _thumbnails(frames, self.picture):
+            thumbnails.append(each)
+            tick()
+        np.save(content, thumbnails)
+        self.reel.check_lease()
+        write_whole(self.file, content.getvalue())
+
+
+@dataclass(frozen=True)
 class ShotsJob(Pass):
     """Finds the cuts of an ingested reel, and with `seeks_picture` its overscan, once."""
 
     fingerprint: str
     seeks_picture: bool
+
+    @property
+    def thumbnail_jobs(self) -> list[ThumbnailJob]:
+        """The jobs that must come before it."""
+        pieces = [] if self._known() else pieces_of([self.piece], self.picture)
+        return [
+            ThumbnailJob(self.reel, "thumbnails", p, self.picture, self.fingerprint) for p in pieces
+        ]
 
     def _known(self) -> Cuts | None:
         known = self.reel.get(Cuts)
@@ -77,14 +114,17 @@ class ShotsJob(Pass):
     def run(self, device: str, tick: Callable[[], object]) -> None:
         reel, layer, picture = self.reel, Layer(self.reel.store, SCAN), self.picture
 
-        def read(number: int) -> np.ndarray:
-            tick()
-            return layer.read(number)
+        def thumbnails() -> Iterator[np.ndarray]:
+            for job in self.thumbnail_jobs:
+                for each in np.load(BytesIO(job.file.read_bytes())):
+                    yield each
+                    tick()
 
         if (known := self._known()) is None:
-            found = _detect(in_parallel(read, self.piece.frames), picture)
+            found = cuts.shots_in(thumbnails())
             known = Cuts(fingerprint=self.fingerprint, starts=tuple(shot.start for shot in found))
             reel.put(known)
+            remove(reel.folder / _THUMBNAILS, old_versions=True)
         if self.seeks_picture and known.surround is None:
             frames = _small(layer, picture, self.piece.frames)
             rectangle, surround, film = overscan.find_picture(frames, picture.width, picture.height)
@@ -98,8 +138,8 @@ def _small(layer: Layer, picture: Picture, numbers: Sequence[int]) -> LazyFrames
     return LazyFrames(lambda n: thumbnail(layer.read(n), picture, overscan.SIDE), numbers)
 
 
-def shots_jobs(reel: Reel) -> list[ShotsJob]:
-    """What is left to find in a reel's frames, once its recipe is seen to fit them."""
+def shots_jobs(reel: Reel) -> list[Sequence[Pass]]:
+    """The passes that are left to find a reel's shots, once its recipe is seen to fit it."""
     manifest, length = reel.need(Manifest), reel.length
     check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
     if manifest.info.cubes:
@@ -109,7 +149,8 @@ def shots_jobs(reel: Reel) -> list[ShotsJob]:
     for stage in manifest.recipe.stages:
         stage.check_samples(str(manifest.scan), _small(Layer(reel.store, SCAN), picture, sample))
     is_auto = manifest.recipe.picture == "auto"
-    return undone([ShotsJob(reel, "shots", whole, picture, reel.pixels(SCAN), is_auto)])
+    job = ShotsJob(reel, "shots", whole, picture, reel.pixels(SCAN), is_auto)
+    return [undone(job.thumbnail_jobs), undone([job])]
 
 
 def mark_cuts(reel: Reel) -> ReelPlan:

@@ -40,7 +40,8 @@ def treat(
     """Take a reel from its scan to its last layer. `check(plan, step)` raises if a layer fails."""
     ingest(reel, executor)
     check(ReelPlan.of(reel), None)
-    executor.process(executor.call(f"{reel.name}: check recipe", partial(shots_jobs, reel)))
+    for jobs in executor.call(f"{reel.name}: check recipe", partial(shots_jobs, reel)):
+        executor.process(jobs)
     plan = executor.call(f"{reel.name}: find shots", partial(mark_cuts, reel))
     if plan.picture_is_unclear:
         check(plan, None)

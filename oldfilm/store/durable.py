@@ -20,13 +20,14 @@ def sync(paths: Iterable[Location]) -> None:
                 os.close(descriptor)
 
 
-def write_whole(path: Location, text: str) -> None:
+def write_whole(path: Location, text: str | bytes) -> None:
     """Write a file so that a reader finds the old text or the new, never a part."""
+    content = text.encode() if isinstance(text, str) else text
     if not isinstance(path, Path):
-        path.fs.pipe_file(path.path, text.encode())
+        path.fs.pipe_file(path.path, content)
         return
     with replacing(path) as part:
-        part.write_text(text, encoding="utf-8")
+        part.write_bytes(content)
         sync([part])
     sync([path.parent])
 

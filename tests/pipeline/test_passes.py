@@ -116,7 +116,9 @@ def test_each_pass_resumes_and_decay_between_the_runs_is_cured(small_pieces, tmp
     for executor.stop_in in "ingest", "check scan", "encode":
         with pytest.raises(Stopped):
             run(request, executor)
-    assert executor.done == [(n, at) for n in ("ingest", "check scan") for at in (0, 4)] + [
+    assert executor.done == [
+        (n, at) for n in ("ingest", "check scan", "thumbnails") for at in (0, 4)
+    ] + [
         ("shots", 0),
         ("encode", 0),
     ]
