@@ -120,6 +120,12 @@ def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
     assert len(read(path.relative_to(tmp_path))) == 24
 
 
+def test_a_tag_that_is_not_utf8_is_no_damage(tmp_path):
+    path = clip(tmp_path / "a.mkv", "-metadata:s:a title=Cafe -write_crc32 0")
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert open_scan(path).info.sound[0].name == "Caf\ufffd"
+
+
 def test_sidecars_go_to_the_video_they_are_named_after(tmp_path):
     for name in "reel.mkv", "reel_2.mkv":
         clip(tmp_path / name, sound=False)

@@ -35,6 +35,10 @@ def programmes(tracks: list[SoundTrack]) -> list[Programme]:
         file = PurePath(track.name)
         title = _STEM.sub("", split_channel(file.stem)[0]) if file.suffix.lower() in SOUND else None
         found[(track.language, title) if track.channels == 1 else index][index] = track
+    for programme in found.values():
+        [(index, track), *others] = programme.items()
+        if track.channels == 1 and not others:  # Alone, it is the whole mix, whatever its name.
+            programme[index] = track.model_copy(update={"layout": ()})
     return list(found.values())
 
 
