@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, starmap
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ class Colourise(Stage):
     added. Keys that were given to a range need not prove their fit.
     """
 
-    version = 1
+    version = 2
     layer, trace = "colourised", "certainty"
     uses_torch = adds_colour = True
     checks = (Check("lightness", "lighter or darker than the input", 0.01),)
@@ -45,6 +45,13 @@ class Colourise(Stage):
     matcher: Model = setting(
         Model(DINOV2), "The DINOv2 that matches keys: a Hugging Face name or a folder."
     )
+
+    key_names: tuple[str, ...] = field(default=(), kw_only=True)
+    """Of the key frames. Their files have other names on a worker."""
+
+    def __post_init__(self) -> None:
+        if not self.key_names:
+            object.__setattr__(self, "key_names", tuple(key.name for key in self.key_frames))
 
     def _keys(self) -> dict[Path, str]:
         return {key: sha256(key, "key frame") for key in self.key_frames}
@@ -89,6 +96,14 @@ class Colourise(Stage):
     ) -> Iterator[Change]:
         from oldfilm.rtn.colour.shot import colourise_shot
 
-        given = frames, self._keys(), model_folder(self.matcher), device
-        changes = starmap(Change, colourise_shot(*given, must_fit=not self.for_range))
-        return islice(changes, wanted.start, wanted.stop)
+        keys, names = self._keys(), dict(zip(self.key_frames, self.key_names, strict=True))
+
+        def note(key: Path) -> str:
+            """It names the key as the package does, in which two may share a name."""
+            prefix = f"{keys[key][:16]}."
+            return f"coloured from keys/{prefix}{names[key].removeprefix(prefix)}"
+
+        given = frames, keys, model_folder(self.matcher), device
+        made = colourise_shot(*given, must_fit=not self.for_range)
+        for rgb, trace, used in islice(made, wanted.start, wanted.stop):
+            yield Change(rgb, trace, notes=tuple(map(note, used)))

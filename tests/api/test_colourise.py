@@ -103,6 +103,8 @@ def test_a_grey_reel_is_archived_in_colour_and_a_named_key_redoes_one_shot(tmp_p
     record = json.loads((package / "data" / "provenance.json").read_text())
     assert "interpretation" in record["interpretation"] and str(key) not in str(record)
     assert [p.read_bytes() for p in (package / "data" / "keys").iterdir()] == [key.read_bytes()]
+    notes = [event["notes"] for event in record["events"] if event["layer"] == "colourised"]
+    assert notes == [[f"coloured from {name}" for name in record["files"]], []]
     store = xarray.open_zarr(tmp_path / "work" / "scan" / "reel.zarr")
     assert (store.scan.shape[-1], store.colourised.shape[-1]) == (1, 3)
 

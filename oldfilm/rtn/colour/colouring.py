@@ -77,10 +77,11 @@ def _between(grey: np.ndarray, *sources: tuple[np.ndarray, np.ndarray, float]) -
     """Each pixel from the nearer of two anchors, unless it is hidden there."""
     total, weights = np.zeros((*grey.shape, 4), np.float32), np.zeros_like(grey)
     for other, colour, nearness in sources:
-        field = flow(grey, other, fine=True)
+        field = flow(grey, other, fine=True, finest=0)
         seen = np.square(agreement(grey, warp(other, field), 2)) + 1e-2
-        colour = warp(colour, field, extend=True)
-        colour[..., 3] /= seen
+        doubt = warp(np.ascontiguousarray(colour[..., 3]), field, extend=True) / seen
+        colour = warp(colour, field, extend=True, cubic=True)
+        colour[..., 3] = doubt
         total += (nearness * seen)[..., None] * colour
         weights += nearness * seen
     return total / weights[..., None]

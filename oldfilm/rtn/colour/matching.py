@@ -2,12 +2,14 @@
 
 A patch is 14 pixels across, and holds several things. So each quarter takes its best matches,
 and its pixels choose among theirs by tone and texture. Where the picture can be warped onto the
-frame exactly, its own chroma is taken instead.
+frame exactly, its own chroma is taken instead. One warp would drag colour over the edge of whatever
+moves, so each thing that moves gets a warp of its own, and each pixel takes the one that fits it.
 
 A colour is `(y / 2, x / 2, 4)`: three channels of chroma, and their uncertainty, a variance in
 arbitrary units.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -25,6 +27,7 @@ _CELLS = 4
 _BAND = 2
 """Rows of patches that choose at a time. More would spill the cache, and fragment the heap."""
 _CANDIDATES, _TEMPERATURE = 24, 0.035
+_MOTIONS, _FEWEST_PATCHES = 4, 8
 _FOR_LIKENESS, _FOR_AGREEMENT = 7, 3.5
 """How far the logarithm of uncertainty falls with a perfect match, and with a perfect warp."""
 
@@ -78,10 +81,9 @@ def carried(source: Coloured, view: FrameFeatures, risk: float = 1) -> np.ndarra
     scores = similarity(view, source.view)
     grey = _exposed_like(view, source.view, scores)
     cells, likeness = _attend(view, scores, grey, source.colour)
-    field = _correspondence(view, source.view, grey, scores)
-    exact = halved(agreement(view.grey, warp(grey, field), 4))
     colour = along_edges(cells, halved(view.grey), smooth=True)
-    colour += exact[..., None] * (warp(source.colour, halved(field) / 2, extend=True) - colour)
+    warped, exact = _best_warp(_leaps(view, source.view, scores), view.grey, grey, source.colour)
+    colour += exact[..., None] * (warped - colour)
     likeness = cv2.resize(likeness, exact.shape[::-1])
     uncertainty = np.exp(-_FOR_LIKENESS * likeness - _FOR_AGREEMENT * exact)
     colour[..., 3] = colour[..., 3].clip(0) + risk * uncertainty
@@ -144,14 +146,46 @@ def _attend(
     return chosen.cpu().numpy(), best.view(2 * rows, -1).cpu().numpy()
 
 
-def _correspondence(
-    view: FrameFeatures, key: FrameFeatures, grey: np.ndarray, scores: Tensor
-) -> np.ndarray:
-    """Flow from the frame to the key: patches give the leap, and optical flow the last step."""
-    row, column = np.divmod(scores.argmax(1).view(view.grid).cpu().numpy(), key.grid[1])
-    own_row, own_column = np.indices(view.grid)
-    steps = (PATCH * (a - b).astype(np.float32) for a, b in ((column, own_column), (row, own_row)))
-    leap = cv2.GaussianBlur(np.dstack([cv2.medianBlur(step, 3) for step in steps]), (0, 0), 0.7)
-    leap = cv2.resize(leap, view.grey.shape[::-1])
-    rest = flow(view.grey, warp(grey, leap, extend=True).clip(0, 1), fine=True)
-    return rest + warp(leap, rest, extend=True)
+def _leaps(view: FrameFeatures, key: FrameFeatures, scores: Tensor) -> Iterator[np.ndarray]:
+    """Rough flows from the frame to the key: patch by patch, and then of each rigid thing."""
+    best = scores.argmax(1)
+    left = (scores.argmax(0)[best].cpu().numpy() == np.arange(len(best))).nonzero()[0]
+    start, end = (
+        PATCH * np.column_stack(np.divmod(places, grid[1])[::-1]).astype("f4") + (PATCH - 1) / 2
+        for places, grid in ((np.arange(len(best)), view.grid), (best.cpu().numpy(), key.grid))
+    )
+    steps = cv2.merge([cv2.medianBlur(step.reshape(view.grid), 3) for step in (end - start).T])
+    yield cv2.resize(cv2.GaussianBlur(steps, (0, 0), 0.7), view.grey.shape[::-1])
+    places = np.dstack([*np.indices(view.grey.shape, np.float32)[::-1]])
+    for _ in range(_MOTIONS):
+        if len(left) < 1.5 * _FEWEST_PATCHES:
+            return
+        motion, follow = cv2.estimateAffine2D(start[left], end[left], None, cv2.RANSAC, 12)
+        if motion is None or follow.sum() < _FEWEST_PATCHES:
+            return
+        yield cv2.transform(places, motion) - places
+        left = left[follow.ravel() == 0]
+
+
+def _best_warp(
+    leaps: Iterator[np.ndarray], grey: np.ndarray, other: np.ndarray, colour: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`other`'s colour along whichever flow fits each pixel of `grey`, and how well that fits."""
+
+    def refined(leap: np.ndarray, finest: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        rest = flow(grey, warp(other, leap, extend=True).clip(0, 1), fine=True, finest=finest)
+        field = rest + warp(leap, rest, extend=True)
+        return field, halved(agreement(grey, warp(other, field), 3)) ** 1.3
+
+    found = [*map(refined, leaps)]
+    # The best of each, joined, is near enough for a search at full size.
+    best = np.argmax([cv2.GaussianBlur(fit, (0, 0), 2) for _, fit in found], 0)
+    joined = np.choose(best.repeat(2, 0).repeat(2, 1)[..., None], [field for field, _ in found])
+    fields, fits = zip(*found, refined(joined, 0), strict=True)
+    # At half size, each warp would blur the colour, and a shot's anchors pass it on many times.
+    whole = cv2.resize(colour, other.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    weights = np.array(fits) ** 3 + 1e-9
+    weights /= weights.sum(0)
+    warps = (halved(warp(whole, field, extend=True)) for field in fields)
+    mixed = np.sum([w[..., None] * each for w, each in zip(weights, warps, strict=True)], 0)
+    return mixed, (weights * fits).sum(0)

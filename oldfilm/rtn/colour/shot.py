@@ -26,8 +26,11 @@ def colourise_shot(
     device: str,
     *,
     must_fit: bool,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each frame's change in RGB, and its 8-bit certainty. `key_frames` has each file's hash."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, list[Path]]]:
+    """Each frame's change in RGB, its 8-bit certainty, and the keys that have been used so far.
+
+    `key_frames` has each file's hash.
+    """
     length, (height, width) = len(frames), frames[0].shape[:2]
     extractor, patches = load_extractor(matcher, device), patches_for(height, width)
     greys = LazyFrames(lambda number: fitted(luma(frames[number]), patches), range(length))
@@ -36,12 +39,15 @@ def colourise_shot(
     if must_fit:
         keys = [] if is_full_colour(frames[length // 2]) else fitting(keys, [*views.values()])
     if not keys:
-        yield from ((np.zeros_like(f), np.zeros(f.shape[:2], np.uint8)) for f in frames)
+        yield from ((np.zeros_like(f), np.zeros(f.shape[:2], np.uint8), []) for f in frames)
         return
+
+    used: dict[Path, None] = {}
 
     def match(number: int) -> Coloured:
         view = views.pop(number, None) or extractor.view(greys[number])
         near = nearest(keys, view, _KEYS_AT_ONCE)
+        used.update(dict.fromkeys(each.path for each in near))
         opinions = (carried(key, view) for key in (*(n.key for n in near), near[0].mirrored))
         return Coloured(view, fused(*opinions))
 
@@ -51,4 +57,4 @@ def colourise_shot(
     for frame, (chroma, certainty) in zip(frames, colours, strict=True):
         grey = luma(frame)
         trace = cv2.convertScaleAbs(cv2.resize(certainty, (width, height)), alpha=254, beta=1)
-        yield painted(grey, along_edges(chroma, grey)) - frame, trace
+        yield painted(grey, along_edges(chroma, grey)) - frame, trace, [*used]
