@@ -65,9 +65,9 @@ def unfade(
         distances = Layer(plan.reel.store, Unfade.trace)
         for receipt in plan.reel.receipts(Unfade.layer):
             shot, what = receipt.shot, f"{scan}, {receipt.shot}"
-            if figures := receipt.figures.get(shot.start):
-                log.info("%s: %s", shot, "; ".join(receipt.notes))
-                _judge_doubt(what, figures.get("colour_doubt") or 0, recipe)
+            for note in receipt.notes:
+                log.info("%s: %s", shot, note)
+            _judge_doubt(what, receipt.figures.get(shot.start, {}).get("colour_doubt") or 0, recipe)
             _judge(what, [far_share(distances.read(n)) for n in shot.frames], recipe)
     return local(out)
 

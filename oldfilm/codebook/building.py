@@ -77,9 +77,11 @@ def _grow(old: Codebook | None, given: Iterable[Frames], stride: int | None, see
     codewords = Codewords.of(*map(np.concatenate, zip(*words, strict=True)))
     # Deferred: torch and SciPy are slow to import, and applying a codebook needs neither.
     if wavelengths is None:
+        from oldfilm.codebook.lost_colour_training import fit_lost_colour
         from oldfilm.codebook.rgb_training import fit_rgb
 
         fit = fit_rgb(pairs, encoding, seed)
+        fit |= fit_lost_colour(fit, pairs, seed)
     else:
         from oldfilm.codebook.cube_training import fit_cubes
 

@@ -41,7 +41,7 @@ def sample(rgb: np.ndarray) -> Sample | None:
     if len(film) < _LEAST_FILM * len(_PLACES):
         return None
     places = film[np.arange(len(_PLACES)) * len(film) // len(_PLACES)]
-    density = to_density(planes.reshape(3, -1))
+    density = to_density(planes.reshape(3, -1).astype(np.float32))
     quantiles = np.sort(density.take(places, 1))[:, _QUANTILES]
     if np.ptp(quantiles, 1).max() < _LEAST_RANGE:
         return None

@@ -4,6 +4,7 @@ import numpy as np
 
 _BIN, _FEWEST_BINS = 16.0, 8
 _GAMMA = 2.2
+_COLOURLESS = 0.004
 _BLACK = 0.004
 """Light added before the logarithm, so that noise in the shadows is not taken for dye."""
 _LOG_LEVELS = 95 / 1023, 685 / 1023
@@ -26,6 +27,12 @@ def density_rgb(density: np.ndarray) -> np.ndarray:
 def lightness(density: np.ndarray) -> np.ndarray:
     """How bright a density looks, from 0 to 1, and so how much an error there would show."""
     return np.exp(density / -_GAMMA)
+
+
+def colourless(frame: np.ndarray) -> bool:
+    """Faded colour film is never exactly grey, as digital leader, titles and flashes are."""
+    step = max(frame.shape[1] // 256, 1)
+    return bool(np.mean(np.ptp(np.nan_to_num(frame[::step, ::step]), -1) > _COLOURLESS) < 0.005)
 
 
 def share_restored(strength: np.ndarray) -> np.ndarray:

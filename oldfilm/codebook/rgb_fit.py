@@ -12,9 +12,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from oldfilm.codebook import cast, states
+from oldfilm.codebook import cast, states, stock
 from oldfilm.codebook.averaging import averaged, blurred, filled, finite, runs
 from oldfilm.codebook.density import (
+    colourless,
     density_rgb,
     lightness,
     log_rgb,
@@ -39,7 +40,8 @@ _WIDE = 0.2
 _NEAR_BLACK = 0.2
 _FINEST = 0.025
 _FAR_COLOUR, _FAR_CAST = 0.25, 0.05
-_COLOURLESS = 0.004
+_STILL_FADED = 30
+"""The dE of fading that a result may seem to have, beyond that of the good frames."""
 
 
 def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -55,12 +57,6 @@ def terms(density: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     # A scan's matte is blacker than any faded film, and must stay black.
     found *= ((_MATTE - planes.min(0)) * 2).clip(0, 1)
     return found.T.reshape(*density.shape[:-1], -1)
-
-
-def colourless(frame: np.ndarray) -> bool:
-    """Faded colour film is never exactly grey, as digital leader, titles and flashes are."""
-    step = max(frame.shape[1] // RGB_SIDE, 1)
-    return bool(np.mean(np.ptp(np.nan_to_num(frame[::step, ::step]), -1) > _COLOURLESS) < 0.005)
 
 
 def colour_cells(rgb: np.ndarray) -> np.ndarray:
@@ -90,13 +86,17 @@ class RgbFit:
         typical = self._responses(pictures[0]).mean((0, 1))
         strength = np.sqrt(np.mean(np.square(state @ typical)))
         state = state * share_restored(strength)
-        left = np.mean([self._cast_left(picture, state) for picture in pictures], axis=0)
+        restored = [self._restored(picture, state) for picture in pictures]
+        left = np.mean([*map(self._cast_left, pictures, restored)], axis=0)
         # A strong correction leaves a greater error, even where the codebook fits.
         unexplained = _foreign(left, self._own_cast(pictures[0]))
         unexplained *= self.weights["sight"][0] * (1 - agreement) / (1 + 5 * strength)
         # Where every channel nearly reaches black, the cast is more likely the scene's own.
         unexplained *= np.interp(self._shortfall(pictures).max(), [0.5, 1.5], [0.5, 1])
-        far = np.full(state.shape[:2], unexplained / _FAR_CAST)
+        # Another film's codebook can know the colours, and yet leave them plainly faded.
+        faded = (stock.fading_in(map(density_rgb, restored)) - self._good_fading) * (1 - agreement)
+        faded *= stock.has_faded(map(density_rgb, pictures))
+        far = np.full(state.shape[:2], max(unexplained / _FAR_CAST, faded / _STILL_FADED))
         return np.dstack([state, far]).astype(np.float32)
 
     def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
@@ -178,11 +178,17 @@ class RgbFit:
         errors = self.weights["candidates"] @ responses - lost[:, :, None]
         return (errors @ precision * errors).sum(-1)
 
-    def _cast_left(self, picture: np.ndarray, state: np.ndarray) -> np.ndarray:
-        """The share of each channel's density that still seems lost in the restored picture."""
+    def _restored(self, picture: np.ndarray, state: np.ndarray) -> np.ndarray:
         field = _enlarged(state.astype(np.float32), picture)
         lost = states.change(self._terms(picture), self.weights["modes"], field)
-        restored = rgb_density(density_rgb(picture + lost))
+        return rgb_density(density_rgb(picture + lost))
+
+    @cached_property
+    def _good_fading(self) -> float:
+        return stock.fading_in(map(self._good_frame, self.pairs[:6]))
+
+    def _cast_left(self, picture: np.ndarray, restored: np.ndarray) -> np.ndarray:
+        """The share of each channel's density that still seems lost in the restored picture."""
         left = cast.lost_density(restored, self.weights["look"])[0]
         film = cast.cell_means(_is_film(picture))[..., None]
         return (left * film).mean((0, 1)) / (picture.mean() + 0.5)

@@ -47,7 +47,7 @@ def _fit(pairs: Sequence[Pair], seed: int) -> dict[str, np.ndarray]:
     good, faded = (
         np.concatenate([getattr(p, x)[p.usable] for p in pairs]) for x in ("good", "faded")
     )
-    anchors = _far_apart(density_rgb(faded[rng.integers(len(faded), size=2000)]), _ANCHORS)
+    anchors = far_apart(density_rgb(faded[rng.integers(len(faded), size=2000)]), _ANCHORS)
     sheets = []
     for pair in pairs:
         usable = pair.usable[::2, ::2]
@@ -93,11 +93,11 @@ def _seeming(pairs: Sequence[Pair], look: np.ndarray) -> tuple[np.ndarray, float
     return np.linalg.solve(x.T @ x + ridge, x.T @ y + ridge), np.sum(x * y) / (np.sum(x * x) + 1e-6)
 
 
-def _far_apart(colours: np.ndarray, count: int) -> np.ndarray:
+def far_apart(colours: np.ndarray, count: int) -> np.ndarray:
     """Colours that span the rest, however rare: each is the farthest from those before it."""
-    chosen = [np.median(colours, axis=0)]
+    chosen, gaps = [np.median(colours, axis=0)], np.full(len(colours), np.inf)
     while len(chosen) < count:
-        gaps = np.linalg.norm(colours[:, None] - np.array(chosen), axis=-1).min(1)
+        gaps = np.minimum(gaps, np.linalg.norm(colours - chosen[-1], axis=1))
         chosen.append(colours[gaps.argmax()])
     return np.array(chosen)
 

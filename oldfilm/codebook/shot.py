@@ -6,9 +6,8 @@ from itertools import chain, groupby, pairwise, starmap
 import numpy as np
 
 from oldfilm.codebook.correction import Correction
-from oldfilm.codebook.density import rgb_density
+from oldfilm.codebook.density import colourless, rgb_density
 from oldfilm.codebook.distance import to_trace
-from oldfilm.codebook.rgb_fit import colourless
 from oldfilm.codebook.unfader import Unfader
 from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.lazy import LazyFrames
@@ -23,8 +22,8 @@ _DIMMING, _DIMMED, _EVENLY = 0.01, 0.7, 0.1
 
 def unfade_shot(
     unfader: Unfader, frames: Sequence[np.ndarray], wanted: slice
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each wanted frame's change in RGB, and its 8-bit distance from the codebook."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """Each wanted frame's change in RGB, its 8-bit distance, and the share that was inferred."""
     means, jumps, grey = _skim(frames)
     gains = _gains(means)
     undimmed = LazyFrames(
@@ -37,9 +36,9 @@ def unfade_shot(
     for number in range(len(frames)):
         survey = unfader.survey([]) if grey[number] else next(surveys)
         if number in range(len(frames))[wanted]:
-            change, distance = unfader.change(undimmed[number], survey)
+            change, distance, inferred = unfader.change(undimmed[number], survey)
             change *= gains[number]
-            yield change, to_trace(distance)
+            yield change, to_trace(distance), inferred
 
 
 def correct_shot(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,25 +12,30 @@ from safetensors.numpy import load_file
 
 from oldfilm.codebook.colour_statistics import Sample, levels_of, sample
 from oldfilm.codebook.correction import Correction, from_density
-from oldfilm.codebook.rgb_fit import colourless
-from oldfilm.codebook.stock_network import GROUP, ROUNDS, Opinion, Weights, opinion, stretched
+from oldfilm.codebook.density import colourless
+from oldfilm.codebook.stock_network import GROUP, Opinion, Weights, opinion, stretched
+from oldfilm.imaging.chroma import beyond_tint
 
 WEIGHTS = Path(__file__).with_name("stock.safetensors")
-# Log odds.
-_FADED = 0.5
+# The networks give log odds, for a scan that is as likely as not to have faded.
+_FADED, _LIKELY, _STRAY = 0.5, 2, 4
+_SURE = 4.5
+"""Below this, a night or a red lamp could as well be the cause."""
 _AGAINST_THE_REEL = 6
-"""That one shot has faded in a reel that has not. A sunset or a red lamp is likelier."""
-_OTHER_STOCK = 1.5
-_STRAY = 3
+"""That one shot has faded in a reel that has not."""
+_SLIGHT, _GREAT = 15, 70
+"""The dE of a correction that needs the least evidence, and the most."""
+_TINTED, _COLOURED, _AGAINST_TINT = 0.006, 0.012, 14
+"""Chroma that brightness does not explain, and the log odds that the lack of it takes away."""
 
 
 class Judgement(NamedTuple):
     correction: Correction
     """The best that there is, if the shot has faded."""
     faded: bool
-    like_reel: bool
     doubt: float
     """The dE that is expected, whether from a wrong correction or from a wrong judgement."""
+    like_reel: bool = True
 
 
 def samples_of(frames: Iterable[np.ndarray]) -> list[Sample]:
@@ -37,58 +43,86 @@ def samples_of(frames: Iterable[np.ndarray]) -> list[Sample]:
     return [found for frame in frames if not colourless(frame) and (found := sample(frame))]
 
 
-def judge_stock(samples: Sequence[Sample]) -> Opinion | None:
-    """From frames along a reel. Those that are plainly unlike most of it have no say."""
+def judge_stock(samples: Sequence[Sample], *, still: bool) -> Judgement | None:
+    """From frames along a reel. Those that are plainly unlike most of it have no say.
+
+    A `still` was picked out as faded, and needs less evidence than a reel.
+    """
     if not samples:
         return None
     alone = np.array([_judged([each]).odds for each in samples])
-    kept = alone * np.sign(np.median(alone)) > -_STRAY
-    return _judged([each for each, keep in zip(samples, kept, strict=True) if keep])
+    usual = np.sort(alone)[len(alone) // 2]
+    like = ((alone > _LIKELY) == (usual > _LIKELY)) | (np.abs(alone - usual) < _STRAY)
+    kept = list(compress(samples, like))
+    return _decided(_judged(kept), kept, still=still)
 
 
 def judge_shot(
-    stock: Opinion | None, samples: Sequence[Sample], *, departs: bool = True
-) -> Judgement | None:
-    """A shot takes its reel's correction, and unless it `departs` from it, exactly that."""
-    if stock is not None and stock.odds > _FADED:
-        if not samples:  # Blank film has faded with the rest.
-            return Judgement(stock.correction, True, True, 0)
-        seen = [opinion(_shipped("shot"), [each], stock.correction) for each in samples]
-        if np.median([each.odds for each in seen]) < _OTHER_STOCK:
-            own = _mean(seen) if departs else stock
-            return _decided(own._replace(odds=stock.odds), samples, _FADED, like_reel=True)
-        return _decided(_judged(samples), samples, _FADED, like_reel=False)
-    if stock is None or not samples:
-        return None
-    own = _judged(samples)
-    if own.odds > _AGAINST_THE_REEL:
-        return _decided(own, samples, _FADED, like_reel=False)
-    return _decided(stock, samples, _FADED, like_reel=True)
-
-
-def _decided(
-    found: Opinion, samples: Sequence[Sample], least: float, *, like_reel: bool
+    stock: Judgement, samples: Sequence[Sample], *, still: bool, departs: bool
 ) -> Judgement:
+    """A shot takes its reel's correction, and unless it `departs` from it, exactly that."""
+    if not samples:  # Blank film has faded with the rest.
+        return stock._replace(doubt=0)
+    own = _judged(samples)
+    alone = _decided(own, samples, still=False)._replace(like_reel=False)
+    if not stock.faded:
+        return alone if own.odds > _AGAINST_THE_REEL else stock
+    seen = _mean([opinion(_shipped("shot"), [each], stock.correction) for each in samples])
+    # The less faded it seems by itself, the less it takes to count as other stock.
+    if seen.odds > np.interp(own.odds, [-_STRAY, _LIKELY], [-2.5, 0]) and not still:
+        return alone
+    correction = seen.correction if departs else stock.correction
+    return stock._replace(correction=correction, doubt=max(stock.doubt, seen.error))
+
+
+def has_faded(frames: Iterable[np.ndarray]) -> bool:
+    """Whether these are pictures in colour, and likely to have faded."""
+    return bool(samples := samples_of(frames)) and _judged(samples).odds > _LIKELY
+
+
+def fading_in(frames: Iterable[np.ndarray]) -> float:
+    """The dE of the fading that is left in frames of colour film, so far as that is sure."""
+    if not (samples := samples_of(frames)):
+        return 0
+    found = _seen(samples)
+    return _size(found.correction, samples) * float(np.interp(found.odds, [_LIKELY, 5], [0, 1]))
+
+
+def _decided(found: Opinion, samples: Sequence[Sample], *, still: bool) -> Judgement:
+    size = _size(found.correction, samples)
+    needed = np.interp(size, [_SLIGHT, _GREAT], [_FADED, _FADED if still else _SURE + 1])
+    if faded := bool(found.odds > needed):
+        doubt = found.error + (size - found.error) * _chance(_SURE - found.odds)
+    else:
+        doubt = size * _chance(found.odds)
+    return Judgement(found.correction, faded, doubt)
+
+
+def _chance(odds: float) -> float:
+    return float(1 + np.tanh(odds / 2)) / 2
+
+
+def _size(correction: Correction, samples: Sequence[Sample]) -> float:
+    """The dE by which it changes the samples."""
     density = np.hstack([each.density[:, each.places[::8]] for each in samples])
-    moved = from_density(found.correction.density(density)).clip(0, 1) - from_density(density)
-    size = 255 * float(np.linalg.norm(moved, axis=0).mean())
-    chance, faded = 1 / (1 + np.exp(-np.clip(found.odds, -30, 30))), found.odds > least
-    doubt = chance * found.error + (1 - chance) * size if faded else chance * size
-    return Judgement(found.correction, faded, like_reel, float(doubt))
+    moved = from_density(correction.density(density)).clip(0, 1) - from_density(density)
+    return 255 * float(np.linalg.norm(moved, axis=0).mean())
 
 
-def _judged(samples: Sequence[Sample]) -> Opinion:
+def _seen(samples: Sequence[Sample]) -> Opinion:
     """The mean opinion of groups of frames, each of which spans all of them."""
     count = -(-len(samples) // GROUP)
     groups = [list(samples[n::count]) for n in range(count)]
-    trial, odds = (
-        stretched(np.median([levels_of(group) for group in groups], axis=0)),
-        list[float](),
-    )
-    for _ in range(ROUNDS):
-        found = _mean([opinion(_shipped("reel"), group, trial) for group in groups])
-        trial, odds = found.correction, [*odds, found.odds]
-    return found._replace(odds=float(np.mean(odds)))
+    trial = stretched(np.median([levels_of(group) for group in groups], axis=0))
+    return _mean([opinion(_shipped("reel"), group, trial) for group in groups])
+
+
+def _judged(samples: Sequence[Sample]) -> Opinion:
+    """The same, of film that may instead be tinted or toned."""
+    pixels = (from_density(each.density[:, each.places].T[None]).copy() for each in samples)
+    colour, found = np.median([*map(beyond_tint, pixels)]), _seen(samples)
+    tinted = np.interp(colour, [_TINTED, _COLOURED], [_AGAINST_TINT, 0])
+    return found._replace(odds=found.odds - float(tinted))
 
 
 def _mean(opinions: Sequence[Opinion]) -> Opinion:

@@ -12,8 +12,6 @@ import numpy as np
 from oldfilm.codebook.colour_statistics import OPPONENTS, Sample, statistics
 from oldfilm.codebook.correction import TERMS, Correction, straight
 
-ROUNDS = 2
-"""Of improving a reel's correction."""
 GROUP = 6
 """The most frames that a network sees at once."""
 OUTPUTS = 3 * TERMS + 2
@@ -73,11 +71,8 @@ def judged(weights: Weights, mean: Any, most: Any) -> Any:
 
 
 def opinion(weights: Weights, samples: Sequence[Sample], trial: Correction) -> Opinion:
-    return improved(weights, inputs(samples, trial), trial)
-
-
-def improved(weights: Weights, features: np.ndarray, trial: Correction) -> Opinion:
-    says = embedded(weights, features)
-    outputs = judged(weights, says.mean(0), says.max(0))
+    """The mean of several networks', whose weights are stacked."""
+    says = embedded(weights, inputs(samples, trial))
+    outputs = judged(weights, says.mean(1, keepdims=True), says.max(1, keepdims=True)).mean((0, 1))
     better = replace(trial, matrix=trial.matrix + moves(outputs) @ directions(trial))
     return Opinion(better, float(outputs[-2]), float(10 * np.exp(outputs[-1])))

@@ -15,6 +15,7 @@ from oldfilm.codebook.correction import Correction, terms, to_density
 from oldfilm.progress import bar, log
 
 _WIDTH, _BATCH, _DROPOUT = 128, 256, 0.04
+_NETWORKS = 3
 _SEEN, _PLAIN = 4, 10
 """The dE of fading that is first noticed, and of fading that must be."""
 
@@ -47,10 +48,14 @@ def train(reels: Callable[[float], Reel], count: int, epochs: int) -> dict[str, 
     def some(lessons: Iterator[_Lesson], share: float) -> list[_Lesson]:
         return list(bar("simulate", wanted := int(share * count), islice(lessons, wanted), "reels"))
 
-    # A rough network makes the trials that the real one must learn to improve.
-    first = some(_reel_lessons(reels, None), 0.1)
-    reel = _fit(first + some(_reel_lessons(reels, _fit(first, epochs)), 0.9), epochs)
-    return {"reel": reel, "shot": _fit(some(_shot_lessons(reels, reel), 0.3), epochs // 2, reel)}
+    reel = _several(some(_reel_lessons(reels), 1), epochs)
+    return {"reel": reel, "shot": _several(some(_shot_lessons(reels, reel), 0.3), epochs // 2)}
+
+
+def _several(lessons: list[_Lesson], epochs: int) -> Weights:
+    """Networks that err differently on real film, and so do better together."""
+    each = [_fit(lessons, epochs, seed) for seed in range(_NETWORKS)]
+    return {name: np.stack([np.atleast_2d(one[name]) for one in each]) for name in each[0]}
 
 
 def _seen(reel: Reel) -> tuple[list[tuple[Shot, Sample]], float]:
@@ -60,17 +65,14 @@ def _seen(reel: Reel) -> tuple[list[tuple[Shot, Sample]], float]:
     return shots, 255 * sum(harm) / max(len(harm), 1)
 
 
-def _reel_lessons(reels: Callable[[float], Reel], rough: Weights | None) -> Iterator[_Lesson]:
+def _reel_lessons(reels: Callable[[float], Reel]) -> Iterator[_Lesson]:
     while True:
         shots, harm = _seen(reels(0))
         if not shots:
             continue
-        answers = float(np.interp(harm, [_SEEN, _PLAIN], [0, 1])), 1 if harm else 0.1
+        answers = float(np.interp(harm, [_SEEN, _PLAIN], [0, 1])), 1 if harm else 0.05
         trial = network.stretched(levels_of([found for _, found in shots]))
-        yield (lesson := _lesson(shots, trial, *answers))
-        if rough:
-            better = network.improved(rough, lesson.features.astype(np.float32), trial)
-            yield _lesson(shots, better.correction, *answers)
+        yield _lesson(shots, trial, *answers)
 
 
 def _shot_lessons(reels: Callable[[float], Reel], weights: Weights) -> Iterator[_Lesson]:
@@ -79,8 +81,7 @@ def _shot_lessons(reels: Callable[[float], Reel], weights: Weights) -> Iterator[
         if harm < _SEEN:
             continue
         trial = network.stretched(levels_of(samples := [found for _, found in shots]))
-        for _ in range(network.ROUNDS):
-            trial = network.opinion(weights, samples, trial).correction
+        trial = network.opinion(weights, samples, trial).correction
         yield from (_lesson([each], trial, 0, 1) for each in shots)
         if reel.spliced and (found := sample(reel.spliced.frame)):
             yield _lesson([(reel.spliced, found)], trial, 1, 0)
@@ -102,15 +103,12 @@ def _lesson(shots: list[tuple[Shot, Sample]], trial: Correction, *answers: float
     return _Lesson(*(part.astype(np.float16) for part in parts))
 
 
-def _fit(lessons: list[_Lesson], epochs: int, start: Weights | None = None) -> Weights:
-    torch.manual_seed(0)
+def _fit(lessons: list[_Lesson], epochs: int, seed: int) -> Weights:
+    torch.manual_seed(seed)
     features = torch.from_numpy(np.concatenate([lesson.features for lesson in lessons]))
     counts = torch.tensor([len(lesson.features) for lesson in lessons])
     rest = [torch.from_numpy(np.stack(part)) for part in list(zip(*lessons, strict=True))[1:]]
     starts, weights = counts.cumsum(0) - counts, _initial(features[:20000].float())
-    for name, known in (start or {}).items():
-        # A shot begins with its reel's correction, and so with no outputs of its own.
-        weights[name].data = weights[name].data if "out" in name else torch.tensor(known)
     learned = [w for w in weights.values() if w.requires_grad]
     optimiser = torch.optim.AdamW(learned, weight_decay=0.15, betas=(0.9, 0.99), fused=True)
     steps = epochs * -(-len(lessons) // _BATCH)
@@ -147,7 +145,7 @@ def _loss(
     )
     chance, counted = answers.T
     doubt = (outputs[:, -1] - (error.detach() / 10).log()).abs()
-    loss = (counted * ((error + cast) / 12 + 0.2 * doubt)).mean()
+    loss = (counted * ((error + 1.5 * cast) / 14 + 0.2 * doubt)).mean()
     loss += F.binary_cross_entropy_with_logits(outputs[:, -2], chance)
     return loss, float(error.detach()[counted == 1].mean())
 

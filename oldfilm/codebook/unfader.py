@@ -7,11 +7,13 @@ import numpy as np
 from oldfilm.codebook.averaging import finite, runs
 from oldfilm.codebook.book import Codebook
 from oldfilm.codebook.cube_fit import HALO, CubeFit
+from oldfilm.codebook.lost_colour import inferred
 from oldfilm.codebook.rgb_fit import RgbFit
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.spectra import resample, resampling
 
 Method = Literal["fit", "nearest", "cluster"]
+_VISIBLE = 15 / 255
 
 
 class Unfader:
@@ -51,7 +53,7 @@ class Unfader:
         """
         if self._given is None or self.wavelengths is None:
             frame = np.asarray(tile, np.float32)
-            change, distance = self.change(frame, self.survey([frame]))
+            change, distance, _ = self.change(frame, self.survey([frame]))
             return frame + change, distance
         tile = resample(np.array(tile, copy=copy or None), self._given, self.wavelengths)
         if self._words is None:
@@ -61,13 +63,21 @@ class Unfader:
             np.copyto(tile[rows], self._words.look_up(tile[rows]), where=sound[rows, :, None])
         return tile, distance
 
-    def change(self, frame: np.ndarray, survey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What to add to an RGB frame, and its distances, given the `survey` of its shot."""
+    def change(self, frame: np.ndarray, survey: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """What to add to an RGB frame, given the `survey` of its shot, and its distances.
+
+        Last comes the share of its pixels whose colour was inferred, as their dye has gone.
+        """
+        share = 0.0
         if self._words is None:
             change = self._rgb.change(frame, survey)
+            if "lost_known" in self._rgb.weights and change.any():
+                more = inferred(self._rgb.weights, frame, frame + change)
+                share = float(np.mean(np.square(more[::2, ::2]).sum(-1) > _VISIBLE**2))
+                change += more
         else:
             change = np.zeros(frame.shape, np.float32)
             for rows in runs(frame.shape):
                 good, sound = self._words.look_up(frame[rows]), finite(frame[rows])[..., None]
                 np.subtract(good, frame[rows], out=change[rows], where=sound)
-        return change, self._rgb.distance(frame, survey)
+        return change, self._rgb.distance(frame, survey), share

@@ -14,7 +14,7 @@ PICTURE_SUFFIXES = ".png", ".jpg", ".jpeg", ".tif", ".tiff"
 
 _VISIBLE = 0.03
 _BEYOND_TINT = 0.012
-"""The root mean square of chroma that brightness does not explain, in a frame of full colour."""
+"""The least in a frame of full colour."""
 
 
 def _thrice(grey: np.ndarray) -> np.ndarray:
@@ -48,11 +48,15 @@ def read_key(path: Path) -> np.ndarray:
 
 def is_full_colour(rgb: np.ndarray) -> bool:
     """Tinting and toning give each brightness one colour. Full colour does not."""
-    small = shrink(rgb, 64)
-    tones, chroma = luma(small).ravel(), chroma_of(small).reshape(-1, 3)
+    return beyond_tint(shrink(rgb, 64)) > _BEYOND_TINT
+
+
+def beyond_tint(rgb: np.ndarray) -> float:
+    """The root mean square of the chroma that brightness does not explain, in a small picture."""
+    tones, chroma = luma(rgb).ravel(), chroma_of(rgb).reshape(-1, 3)
     curves = np.stack([np.interp(tones, np.linspace(0, 1, 12), knot) for knot in np.eye(12)], 1)
     rest = chroma - curves @ np.linalg.lstsq(curves, chroma)[0]
-    return bool(np.sqrt(np.square(rest).mean()) > _BEYOND_TINT)
+    return float(np.sqrt(np.square(rest).mean()))
 
 
 def along_edges(colour: np.ndarray, grey: np.ndarray, *, smooth: bool = False) -> np.ndarray:

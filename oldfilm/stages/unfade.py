@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from oldfilm.codebook import Method, Unfader
     from oldfilm.codebook.correction import Correction
 
+_INFERRED = ("colour whose dye has gone was inferred from the good frames",)
+
 
 @dataclass(frozen=True)
 class Unfade(Stage):
     """Brings back faded colour. Its trace is the distance from the codebook: above 50 is far."""
 
-    version = 3
+    version = 4
     layer, trace = "unfaded", "distance"
     treats_cubes = corrects_colour = True
     checks = (
@@ -82,7 +84,7 @@ class Unfade(Stage):
         return self.estimate.correction(self.unfade_strength)
 
     def identity(self) -> dict[str, str | int]:
-        from oldfilm.codebook import cast
+        from oldfilm.codebook import cast, stock
 
         found: dict[str, str | int] = {
             "version": self.version,
@@ -94,6 +96,7 @@ class Unfade(Stage):
             "codebook_sha256": sha256(Path(self.codebook), "codebook"),
             "method": self.method,
             "weights_sha256": sha256(cast.WEIGHTS, "file of weights"),
+            "stock_weights_sha256": sha256(stock.WEIGHTS, "file of weights"),
         }
 
     def unfader(self, wavelengths: Sequence[float] = ()) -> "Unfader":
@@ -130,12 +133,15 @@ class Unfade(Stage):
     def measure(trace: np.ndarray) -> dict[str, float]:
         from oldfilm.codebook import far_share
 
-        return {"misfit": far_share(trace), "colour_doubt": 0}
+        return {"misfit": far_share(trace), "colour_doubt": 0, "inferred": 0}
 
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
         if self.is_auto:
             return "surveyed for fading with no reference"
-        return f"unfaded with {Path(self.codebook).name}"
+        inferred = np.nan_to_num(measured("inferred")).mean()
+        return f"unfaded with {Path(self.codebook).name}" + f" ({inferred:.0%} inferred)" * bool(
+            inferred
+        )
 
     def findings(self, change: Change) -> Change:
         """A change, with what the survey found as its figures and notes."""
@@ -151,8 +157,9 @@ class Unfade(Stage):
         from oldfilm.codebook.shot import correct_shot, unfade_shot
 
         if not self.is_auto:
-            for rgb, trace in unfade_shot(self.unfader(), frames, wanted):
-                yield Change(rgb * np.float32(self.unfade_strength), trace)
+            for rgb, trace, inferred in unfade_shot(self.unfader(), frames, wanted):
+                rgb *= self.unfade_strength
+                yield Change(rgb, trace, None, {"inferred": inferred}, _INFERRED * (inferred > 0))
         elif correction := self.correction():
             for rgb in correct_shot(correction, frames, wanted):
                 yield self.findings(Change(rgb, np.zeros(rgb.shape[:2], np.uint8)))

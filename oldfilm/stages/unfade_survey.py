@@ -11,7 +11,6 @@ from oldfilm.codebook.colour_statistics import Sample
 from oldfilm.codebook.correction import Correction, straight, to_density
 from oldfilm.codebook.density import log_levels, log_rgb
 from oldfilm.codebook.dyes import unmixed
-from oldfilm.codebook.stock_network import Opinion
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.spectra import Lamp
@@ -49,14 +48,17 @@ class Surveyor:
     cubes: Cubes | None = None
 
     def estimate(self, shot: range, stage: Unfade) -> Estimate:
+        samples, still = self._samples(_spread(shot, _SHOT_FRAMES)), self.length == 1
         # Each cube counts as a shot, and would flicker if it could depart from the rest.
-        samples = self._samples(_spread(shot, _SHOT_FRAMES))
-        judged = stock.judge_shot(self._stock, samples, departs=self.cubes is None)
+        departs = still or self.cubes is None
+        judged = self._stock and stock.judge_shot(
+            self._stock, samples, still=still, departs=departs
+        )
         if judged is None or not judged.faded:
             note, doubt = "no fading was found", judged.doubt if judged else 0
             estimate = replace(self._blank, note=note, doubt=round(doubt, 1))
         else:
-            note = "unfaded with its reel's stock" if judged.like_reel else "unfaded by itself"
+            note = "unfaded" + " by itself, as it is unlike its reel" * (not judged.like_reel)
             estimate = replace(self._blank, note=note, doubt=round(judged.doubt, 1))
             estimate = estimate.correcting(judged.correction)
         return self._steered(estimate, *points_in(shot, stage))
@@ -115,8 +117,8 @@ class Surveyor:
         return stock.samples_of(map(self._shown, small))
 
     @cached_property
-    def _stock(self) -> Opinion | None:
-        return stock.judge_stock(self._samples([*self._along_the_reel]))
+    def _stock(self) -> stock.Judgement | None:
+        return stock.judge_stock(self._samples([*self._along_the_reel]), still=self.length == 1)
 
 
 def points_in(shot: range, stage: Unfade) -> list[list[Point]]:

@@ -6,6 +6,7 @@ reference. The ranges are wide guesses, and measure no stock. Arrays are planar,
 
 import argparse
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from oldfilm.codebook.colour_statistics import HEIGHT, WIDTH
 from oldfilm.codebook.stock_network import GROUP
 from oldfilm.codebook.stock_training import Reel, Shot, train
 from oldfilm.imaging.chroma import is_full_colour
-from oldfilm.imaging.colour import shrink
+from oldfilm.imaging.colour import luma, shrink
 from oldfilm.training.footage import Footage
 
 _NM = np.linspace(410, 690, 15, dtype=np.float32)
@@ -34,6 +35,13 @@ _LIGHTS = np.array(
 
 Scene = list[np.ndarray]
 """Pictures of one thing, at several times and sizes, as 8-bit RGB."""
+
+
+@dataclass(frozen=True)
+class Scenes:
+    every: list[Scene]
+    ordinary: list[Scene]
+    """Each as often as old film shows its like."""
 
 
 def _column(values: object) -> np.ndarray:
@@ -86,7 +94,7 @@ class Stock:
             rng.uniform(0, 0.2) + _normal(rng, 0.025),
             float(np.exp(rng.uniform(-7, -4.1))) * np.exp(_normal(rng, 0.13)),
             float(rng.uniform(0.88, 1.1)) * np.exp(_normal(rng, 0.015)),
-            rng.uniform(0.75, 1.1),
+            rng.uniform(0.85, 1.12),
         )
 
     def printed(self, light: np.ndarray) -> np.ndarray:
@@ -146,28 +154,27 @@ def _crop(scenes: list[Scene], rng: Generator) -> np.ndarray:
     return crop[:: 1 if rng.random() < 0.85 else -1, :: 1 if rng.random() < 0.5 else -1]
 
 
-def _scene(scenes: list[Scene], rng: Generator, unusual: float) -> np.ndarray:
-    """The light of a random scene, which with the chance `unusual` is lit in a colour, or dark."""
+def _scene(scenes: list[Scene], rng: Generator, graded: float, unusual: float) -> np.ndarray:
+    """The light of a random scene. By these chances it is graded, and lit in a colour or dark."""
     rgb = _crop(scenes, rng).reshape(-1, 3).T
-    if rng.random() < 0.4:  # Parts of two, so that no scene is learned by heart.
+    if rng.random() < 0.3:  # Parts of two, so that no scene is learned by heart.
         part = rng.uniform(0, 0.6) < _normal(rng, 1, 2).T @ _ACROSS
         rgb = np.where(part, _crop(scenes, rng).reshape(-1, 3).T, rgb)
     rgb = np.ascontiguousarray(rgb) / np.float32(255)
-    rgb = _saturated(rgb, rng.uniform(0.75, 1.15)).clip(1e-4, 1)
+    rgb = _saturated(rgb, rng.uniform(0.8, 1.2)).clip(1e-4, 1)
     light = _light(np.exp(np.log(rgb) * float(np.exp(rng.normal(0, 0.12)))))
     light *= np.exp(
         _normal(rng, 0.03) + rng.normal(0, 0.12) + rng.normal(0, 0.04) * _column([1, 0, -1])
     )
-    if rng.random() > 3 * unusual:  # It was graded, for its highlights to be bright and white.
+    if rng.random() < graded:  # For its highlights to be bright and white.
         white = np.sort(light[:, ::3])[:, -8:-7] + 0.02
-        light *= (white.mean() / white) ** rng.uniform(0.2, 0.9) * (
-            0.95 / white.mean()
-        ) ** rng.uniform(0.4, 1)
+        light *= (white.mean() / white) ** rng.uniform(0.2, 0.9)
+        light *= (1.05 / white.mean()) ** rng.uniform(0.4, 1)
     if rng.random() < unusual:
         lamp = _column(_LIGHTS[rng.integers(len(_LIGHTS))]) * rng.uniform(0.4, 1.3)
-        lamp += _normal(rng, 0.1) - rng.uniform(-0.2, 0.5)
+        lamp += _normal(rng, 0.1) - rng.uniform(-0.2, 0.3)
         # Lamps and glints stay nearly white.
-        light *= np.exp(lamp * (1 - rng.random() ** 0.5 * light.mean(0).clip(0, 1) ** 3))
+        light *= np.exp(lamp * (1 - rng.random() ** 0.3 * light.mean(0).clip(0, 1) ** 3))
     elif rng.random() < unusual:
         light = np.exp(np.log(light.clip(1e-6)) * rng.uniform(1.2, 2)) * rng.uniform(0.5, 1)
     return light
@@ -188,18 +195,17 @@ def _scanned(lights: list[np.ndarray], rng: Generator) -> list[np.ndarray]:
         return [_shown(light) for light in lights]
     some = np.sort(np.hstack([light[:, ::7] for light in lights]))
     black, white = some[:, 2:3].clip(0), some[:, -3:-2].clip(1e-3)
-    balance = (white.max() / white) ** (rng.random() * (rng.random() < 0.5)) * np.exp(
-        _normal(rng, 0.08)
-    )
+    balance = (white.max() / white) ** (rng.random() * (rng.random() < 0.5))
+    warmth = rng.normal(0, 0.4) * (rng.random() < 0.2)
+    balance *= np.exp(_normal(rng, 0.08) + warmth * _column([1, 0, -1]))
     exposure = rng.uniform(0.6, 1.2) if rng.random() < 0.7 else np.exp(rng.uniform(-2, 0.9))
     gain = balance * float(exposure / (white * balance).max() ** rng.uniform(0.4, 1))
     # Flare lifts the shadows, and a black point that is set too high cuts into them.
     lift = _column(0.01 * rng.random() ** 3)
     if rng.random() < 0.55:
         each = rng.random() ** 2 * (rng.random() < 0.6)
-        lift = float(rng.uniform(-1.2, -0.2)) * (
-            each * black * gain + (1 - each) * (black * gain).min()
-        )
+        darkest = each * black * gain + (1 - each) * (black * gain).min()
+        lift = float(rng.uniform(-1.3, -0.2)) * darkest
     gamma = np.exp(rng.normal(0.08, 0.18) + _normal(rng, 0.04))
     bend, saturation = rng.uniform(-0.15, 0.9) * rng.random(), rng.uniform(0.85, 1.3)
     top = 1 if rng.random() < 0.7 else rng.uniform(0.72, 1)
@@ -216,12 +222,13 @@ def _border(rng: Generator) -> np.ndarray:
     return rows | columns
 
 
-def _shots(scenes: list[Scene], rng: Generator, count: int, kind: str) -> list[Shot]:
+def _shots(scenes: Scenes, rng: Generator, count: int, kind: str) -> list[Shot]:
     stock, ageing, spread = Stock.random(rng), Ageing.random(rng), 0.16 * rng.random()
     # A lone faded picture that could be a red scene is best restored as an ordinary one.
     lone = count == 1 or rng.random() < 0.2
-    unusual = 0.005 if lone and kind == "faded" else 0.07
-    lights = [_scene(scenes, rng, unusual) for _ in range(1 if lone else count)]
+    chances = (1, 0) if lone and kind == "faded" else (0.45, 0.06)
+    pool = scenes.ordinary if rng.random() < (0.93 if kind == "faded" else 0.6) else scenes.every
+    lights = [_scene(pool, rng, *chances) for _ in range(1 if lone else count)]
     if lone:  # One long take.
         lights = [lights[0] * np.exp(_normal(rng, 0.03, 1)) for _ in range(count)]
     elif len(lights) > 2 and rng.random() < 0.1:  # A title, or black-and-white on colour stock.
@@ -240,6 +247,9 @@ def _shots(scenes: list[Scene], rng: Generator, count: int, kind: str) -> list[S
         if kind == "faded":
             strengths = np.exp(rng.normal(0, spread, len(prints))).tolist()
             faded = _scanned([*map(partial(ageing.seen, stock), prints, strengths)], rng)
+        elif rng.random() < 0.4:  # Good film is not always scanned well either.
+            gamma, top = np.exp(rng.normal(0, 0.12) + _normal(rng, 0.015)), rng.uniform(0.85, 1)
+            good = faded = [top * rgb**gamma for rgb in good]
     matte = _border(rng) if rng.random() < 0.2 else None
     noise, shots = 0.004 * rng.random() ** 2, []
     for before, after in zip(good, faded, strict=True):
@@ -254,31 +264,44 @@ def _shots(scenes: list[Scene], rng: Generator, count: int, kind: str) -> list[S
     return shots
 
 
-def random_reel(scenes: list[Scene], rng: Generator, splices: float) -> Reel:
+def random_reel(scenes: Scenes, rng: Generator, splices: float) -> Reel:
     """Up to `GROUP` shots of one stock, and with the chance `splices`, one of another."""
 
     def some(count: int, odds: list[float]) -> list[Shot]:
         return _shots(scenes, rng, count, rng.choice(["faded", "good", "tinted"], p=odds))
 
-    count = 1 if rng.random() < 0.55 else int(rng.integers(2, GROUP + 1))
+    count = 1 if rng.random() < 0.6 else int(rng.integers(2, GROUP + 1))
     spliced = some(1, [0.4, 0.4, 0.2])[0] if rng.random() < splices else None
-    return Reel(some(count, [0.7, 0.23, 0.07]), spliced)
+    return Reel(some(count, [0.68, 0.25, 0.07]), spliced)
 
 
-def scenes_of(footage: Footage) -> list[Scene]:
-    """The sources that are in colour. A clip counts as three stills."""
-    scenes = []
-    for frames in (*footage.clips, *footage.stills):
-        if is_full_colour(shrink(frames[0], 64) / np.float32(255) * 1.5):
-            scene = []
-            for frame in frames[:: max(len(frames) // 10, 1)]:
-                least = max(HEIGHT / frame.shape[0], WIDTH / frame.shape[1])
-                sizes = (np.ceil(np.multiply(frame.shape[1::-1], least * z)) for z in _ZOOMS)
-                scene += [
-                    cv2.resize(frame, s.astype(int), interpolation=cv2.INTER_AREA) for s in sizes
-                ]
-            scenes += [scene] * (3 if len(frames) > 1 else 1)
-    return scenes
+def scenes_of(sources: Iterable[list[np.ndarray]]) -> Scenes:
+    """Of the clips and stills that are in colour. A clip counts as two stills."""
+    found = Scenes([], [])
+    for frames in sources:
+        small, count = shrink(frames[0], 64) / np.float32(255), min(len(frames), 2)
+        if is_full_colour(1.5 * small):
+            scene = [z for frame in frames[:: max(len(frames) // 10, 1)] for z in _zoomed(frame)]
+            found.every.extend([scene] * count)
+            found.ordinary.extend([scene] * count * _usualness(small))
+    return found
+
+
+def _zoomed(frame: np.ndarray) -> list[np.ndarray]:
+    least = max(HEIGHT / frame.shape[0], WIDTH / frame.shape[1])
+    sizes = (np.ceil(np.multiply(frame.shape[1::-1], least * zoom)) for zoom in _ZOOMS)
+    return [cv2.resize(frame, size.astype(int), interpolation=cv2.INTER_AREA) for size in sizes]
+
+
+def _usualness(rgb: np.ndarray) -> int:
+    """From 0 to 4. Old film shows people, and seldom the purple or teal of today's photographs."""
+    hue, saturation, value = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
+    coloured = (saturation > 0.15) & (value > 0.2)
+    styled = np.mean(coloured & ((hue > 250) | (hue < 4) | (np.abs(hue - 170) < 22)))
+    skin = np.mean(coloured & (np.abs(hue - 24) < 14) & (saturation < 0.7))
+    if styled > 0.25 or np.ptp(rgb.mean((0, 1))) > 0.3 or luma(rgb).std() < 0.1:
+        return 0
+    return (1 if styled > 0.08 else 2) * (2 if skin > 0.2 else 1)
 
 
 def _main() -> None:
@@ -287,11 +310,12 @@ def _main() -> None:
     )
     parser.add_argument("footage", type=Path, help="a folder of unfaded clips and stills")
     parser.add_argument("weights", type=Path)
-    parser.add_argument("--lessons", type=int, default=120_000)
+    parser.add_argument("--lessons", type=int, default=90_000)
     parser.add_argument("--epochs", type=int, default=12)
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO)
-    scenes = [scene for part in Footage.read(arguments.footage) for scene in scenes_of(part)]
+    footage = Footage.read(arguments.footage)
+    scenes = scenes_of(source for part in footage for source in (*part.clips, *part.stills))
     reels = partial(random_reel, scenes, np.random.default_rng(0))
     parts = train(reels, arguments.lessons, arguments.epochs).items()
     weights = {f"{name}/{key}": w.astype("f2") for name, part in parts for key, w in part.items()}

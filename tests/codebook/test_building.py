@@ -1,11 +1,32 @@
 import tracemalloc
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
-from codebook.films import NM, cube, cube_book, cube_pair, error, fits, rgb_book, rgb_pair, scene
-from oldfilm.codebook import Capture, Unfader, build, compact, extend, match_frames, states
+from codebook.films import (
+    NM,
+    cube,
+    cube_book,
+    cube_pair,
+    error,
+    fits,
+    photo,
+    rgb_book,
+    rgb_pair,
+    scene,
+)
+from oldfilm.codebook import (
+    Capture,
+    Unfader,
+    build,
+    compact,
+    extend,
+    lost_colour_training,
+    match_frames,
+    states,
+)
 from oldfilm.codebook.averaging import averaged, averaged_strips
 from oldfilm.codebook.pair import study
 from oldfilm.codebook.registration import landmarks, lay_over, register
@@ -192,5 +213,24 @@ def test_a_real_print_is_restored_where_the_codebook_did_not_look(samples):
     truth = lay_over(good, matrix, faded.shape, faded.shape)
     restored, distance = Unfader(book).unfade(faded)
     for untitled in np.s_[120:250, 358:600], np.s_[455:490, 358:600]:
-        assert error(restored[untitled], truth[untitled]) < 40
+        assert error(restored[untitled], truth[untitled]) < 25
+    red, green, blue = np.median(restored[122:150, 312:340], (0, 1))
+    assert red > green > blue + 0.15, "the hair is blonde"
     assert fits(distance)
+    other = cv2.imread(samples / "spectral/faded_rgb/ben_faded.png", cv2.IMREAD_COLOR_RGB)
+    assert not fits(Unfader(book).unfade(other / np.float32(255))[1])
+
+
+def test_surroundings_tell_apart_two_things_whose_dyes_have_gone(monkeypatch):
+    monkeypatch.setattr(lost_colour_training, "_STEPS", 200)
+    good = photo("astronaut")
+    faded = fade(good, Fading((0.98, 0.1, 0.97), unevenness=0))
+    faded += np.random.default_rng(0).normal(0, 0.01, good.shape).astype(np.float32)
+    unseen = np.indices(good.shape[:2])[0] // 24 % 3 == 1
+    book = build([(Capture("good", good), Capture("faded", faded), unseen)])
+    plain = replace(book, fit={k: v for k, v in book.fit.items() if not k.startswith("lost_")})
+    survey = Unfader(book).survey([faded])
+    change, _, share = Unfader(book).change(faded, survey)
+    pixelwise, _, none = Unfader(plain).change(faded, survey)
+    errors = [error((faded + each)[unseen], good[unseen]) for each in (change, pixelwise)]
+    assert errors[0] < 0.9 * errors[1] and share > 0.1 and none == 0
