@@ -55,7 +55,9 @@ def wait_for(condition):
 
 def test_the_demo_archives_and_says_where_the_report_is(tmp_path):
     code, out, _ = finish(start("demo", "--out", tmp_path))
-    report = Path(out.split("report:")[1].strip())
+    line, last = out.split("report:")[1].splitlines()
+    report = Path(line.strip())
+    assert last.endswith(f"oldfilm review --work {tmp_path / 'work'}")
     assert code == 0 and report.exists() and oldfilm.verify(report.parents[1]) == []
     state, tasks = last_run()
     assert state == "COMPLETED" and set(tasks.values()) == {"COMPLETED"}

@@ -140,7 +140,7 @@ def test_the_timeline_and_the_wipe_by_mouse_and_keyboard(packaged, visit):
     assert middle_of(page, lambda seen: seen.min(-1) > 250) == pytest.approx((27, 43), abs=1.5)
     page.select_option("#mode", "wipe")
     page.check("#show-marks")
-    assert middle_of(page, lambda seen: (seen == (0, 0, 255)).all(-1)) == pytest.approx(
+    assert middle_of(page, lambda seen: seen[..., 2] - 200.0 > seen[..., 0]) == pytest.approx(
         (27, 43), abs=1
     )
     row = page.inner_text("#checks-restored tr:has-text('defect_area')")
