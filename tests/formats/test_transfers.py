@@ -309,6 +309,11 @@ def test_a_broadcast_wav_is_placed_by_its_time_reference(tmp_path, late, expecte
     assert decoded_sound(master) == decoded_sound(sound) and "time reference" in info.notes[0]
 
 
+def test_an_mp3_beside_the_picture_starts_after_its_lead_in(tmp_path):
+    sound_file(tmp_path / "a.mp3", beep(0.2), "")
+    assert onset(deliver(make(tmp_path / "a.mkv")).viewing) == pytest.approx(0.2, abs=0.003)
+
+
 def test_sound_stays_in_sync_after_an_allowed_gap(tmp_path):
     png_reel(tmp_path / "a", [f"{n}.png" for n in (0, 1, 4, 5, 7, 8, 9)])
     sound_file(tmp_path / "a.flac", beep(0.8), "", seconds=1)

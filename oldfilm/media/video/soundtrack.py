@@ -154,6 +154,8 @@ def _add_file(
         source.streams.audio, sound.tracks_in(path, source, sidecar=sidecar), strict=True
     ):
         shift = Fraction(info.first_frame_time + info.start_of(track)) - sound.origin(source)
+        if source.format.name == "mp3":  # Its clock starts with the encoder's lead-in.
+            shift -= seconds(stream, stream.start_time)
         added.append(_add_track(output, path, stream, track, shift, _lost_spans(info), flac))
     return added
 
