@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
-from oldfilm.errors import OldfilmError
+from oldfilm.errors import OldfilmError, ScanError
 from oldfilm.media.edl import EditList, read_edit_list
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.schemas.timecode import ZERO, frames_a_day, frames_since_midnight, timecode_after
@@ -14,7 +14,7 @@ _USUAL_RATES = 24, 25, 30
 
 
 def listed_cuts(edl: Path, info: ScanInfo, length: int) -> list[int]:
-    """The frames at which a list's events start and end. Raises OldfilmError unless they fit.
+    """The frames at which a list's events start and end. Raises ScanError unless they fit.
 
     A reel with a timecode is matched by it, on the record side or else on the source side, and the
     list may leave out its leaders. A reel with none must be as long as the list.
@@ -30,7 +30,7 @@ def listed_cuts(edl: Path, info: ScanInfo, length: int) -> list[int]:
     for edges in placings if info.has_timecode and not rate else ():
         if edges[0] >= 0 and edges[-1] <= length:
             return edges
-    raise OldfilmError(f"{edl} does not fit the reel, as {_misfit(listed, info, length, rate)}.")
+    raise ScanError(f"{edl} does not fit the reel, as {_misfit(listed, info, length, rate)}.")
 
 
 def _placings(listed: EditList, info: ScanInfo, rate: Fraction) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oldfilm import OldfilmError, Recipe
+from oldfilm import OldfilmError, Recipe, status
 from oldfilm.pipeline.intake.inbox import Inbox
 from oldfilm.pipeline.intake.rerun import Rerun
 from oldfilm.reel.listed_cuts import listed_cuts
@@ -162,3 +162,13 @@ def test_a_list_beside_a_new_reel_is_used_and_a_late_one_waits_for_a_rerun(tmp_p
     package, _ = drive(Rerun("old", tmp_path / "work").request())
     assert (package.name, starts(package)) == ("v2", [0, 3])
     assert not night.survey().strays
+
+
+def test_a_reel_is_refused_for_its_list_until_that_is_taken_away(tmp_path):
+    request = order(two_small_shots(tmp_path / "a.mkv"), tmp_path, mode="off")
+    (tmp_path / "a.edl").write_text(cmx([0, 2, 12], 18))
+    with pytest.raises(OldfilmError, match="does not fit"):
+        drive(request)
+    assert [reel.state for reel in status(work=tmp_path / "work")] == ["refused"]
+    (tmp_path / "a.edl").unlink()
+    assert starts(drive(request)[0]) == [0, 4]
