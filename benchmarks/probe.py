@@ -24,7 +24,7 @@ _STEPS = {
     "publish.archive.write_report": "report",
     "publish.archive.verify": "verify",
 }
-_PASSES = {"ingest": "ingest jobs", "check": "measure", "encode": "package"}
+_PASSES = {"ingest": "ingest jobs", "check": "measure", "thumbnails": "shots", "encode": "package"}
 _EXECUTORS = {
     "directly": "oldfilm.compute.threads:Threads",
     "flow": "oldfilm.flows.fan_out:Workers",
