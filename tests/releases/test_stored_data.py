@@ -80,7 +80,7 @@ def test_receipts_are_good_for_as_long_as_their_stage_is_the_same(tmp_path):
         r.treatment == (j.stage.identity() if j.stage else {})
         for j, r in zip(planned, receipts, strict=True)
     ]
-    assert [job.is_done() for job in planned] == same and sum(same) >= 3
+    assert [job.is_done() for job in planned] == same and set(same) == {True, False}
 
 
 def test_a_codebook_opens_and_gives_the_same_pixels(tmp_path):
@@ -104,7 +104,9 @@ def test_a_redo_of_an_archived_reel_lasts_until_it_is_published(killed, tmp_path
     unpacked("58ba69c", tmp_path)
     work = tmp_path / "work"
     with pytest.raises(Stopped if killed else oldfilm.ReelWaiting):
-        drive(Rerun("old", work, "all", review=not killed).request(), "ingest" if killed else None)
+        drive(
+            Rerun("old", work, "all", review=not killed).request(), "open scan" if killed else None
+        )
     assert states(tmp_path) == {"old": "unfinished" if killed else "waiting"}
     assert not retire(Reel(work / "old"), 0)
     resumed = (

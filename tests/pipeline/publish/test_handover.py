@@ -3,6 +3,7 @@
 import hashlib
 import html
 from fractions import Fraction
+from pathlib import Path
 from xml.etree import ElementTree
 
 import av
@@ -65,9 +66,8 @@ def test_premis_lists_each_file_with_its_fixity_and_source(package):
     assert "missing frames" in root.findtext(".//{*}eventOutcomeDetailNote")
 
 
-def test_premis_meets_its_schema(package, samples):
-    if not (schema := samples / "scans/premis-v3-0.xsd").exists():
-        pytest.skip("the samples have no PREMIS schema")
+def test_premis_meets_its_schema(package):
+    schema = Path(__file__).with_name("premis-v3-0.xsd")
     xmlschema.validate(package / "data/premis.xml", schema)
 
 
