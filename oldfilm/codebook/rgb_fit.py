@@ -40,7 +40,7 @@ _WIDE = 0.2
 _NEAR_BLACK = 0.2
 _FINEST = 0.025
 _FAR_COLOUR, _FAR_CAST = 0.25, 0.05
-_STILL_FADED = 30
+_STILL_FADED = 27
 """The dE of fading that a result may seem to have, beyond that of the good frames."""
 
 

@@ -25,8 +25,10 @@ _AGAINST_THE_REEL = 6
 """That one shot has faded in a reel that has not."""
 _SLIGHT, _GREAT = 15, 70
 """The dE of a correction that needs the least evidence, and the most."""
-_TINTED, _COLOURED, _AGAINST_TINT = 0.006, 0.012, 14
+_TINTED = (0.006, 0.012), (20, 0)
 """Chroma that brightness does not explain, and the log odds that the lack of it takes away."""
+_MAGENTA = (0.015, 0.07), (0, 6)
+"""How far green falls short of both red and blue in most of a picture, and the log odds added."""
 
 
 class Judgement(NamedTuple):
@@ -118,11 +120,13 @@ def _seen(samples: Sequence[Sample]) -> Opinion:
 
 
 def _judged(samples: Sequence[Sample]) -> Opinion:
-    """The same, of film that may instead be tinted or toned."""
-    pixels = (from_density(each.density[:, each.places].T[None]).copy() for each in samples)
-    colour, found = np.median([*map(beyond_tint, pixels)]), _seen(samples)
-    tinted = np.interp(colour, [_TINTED, _COLOURED], [_AGAINST_TINT, 0])
-    return found._replace(odds=found.odds - float(tinted))
+    """The same, with what is known of real film: it may be tinted, and is seldom magenta."""
+    pictures = [from_density(each.density[:, each.places].T[None]).copy() for each in samples]
+    colour, found = np.median([*map(beyond_tint, pictures)]), _seen(samples)
+    red, green, blue = np.concatenate(pictures).T
+    magenta = np.median(np.minimum(red, blue) - green)
+    odds = found.odds - np.interp(colour, *_TINTED) + np.interp(magenta, *_MAGENTA)
+    return found._replace(odds=float(odds))
 
 
 def _mean(opinions: Sequence[Opinion]) -> Opinion:
