@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ON_TWO_CORES := --numprocesses 2 --dist loadfile
 
 .PHONY: install demo test test-flows test-formats test-services test-wheel test-extra lint bench
 
@@ -15,13 +14,13 @@ demo: install
 	$(BIN)/oldfilm demo --out demo
 
 test: install
-	$(BIN)/pytest -q $(ON_TWO_CORES)
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-flows: install
 	$(BIN)/pytest -q tests/flows/test_*.py
 
 test-formats: install
-	$(BIN)/pytest -q $(ON_TWO_CORES) tests/formats/test_*.py
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal tests/formats/test_*.py
 
 test-services: install .servers/.installed
 	OLDFILM_SERVERS=$(CURDIR)/.servers $(BIN)/pytest -q tests/services/test_*.py
