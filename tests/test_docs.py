@@ -24,7 +24,7 @@ def fenced(page, *languages):
 
 
 def pages(having=lambda page: True):
-    return pytest.mark.parametrize("page", filter(having, PAGES), ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", [*filter(having, PAGES)], ids=lambda page: page.name)
 
 
 @pytest.fixture(scope="module")

@@ -106,7 +106,7 @@ def test_memory_does_not_follow_length(tmp_path):
             tracemalloc.stop()
 
     peak(1)  # Imports.
-    assert peak(20) < 1.1 * peak(4)
+    assert peak(40) < 1.1 * peak(27)  # The search for dissolves holds 53 thumbnails.
 
 
 def test_mistakes_are_named_and_leave_no_folder(tmp_path):
