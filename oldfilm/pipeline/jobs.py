@@ -35,7 +35,7 @@ from oldfilm.store.layer import FrameLost, Layer
 from oldfilm.store.reel import Reel
 
 _NEIGHBOURING_FRAMES = 6
-_BYTES_FOR_A_PIXEL, _MOST_FOR_A_NETWORK = 250, 800_000_000
+_BYTES_FOR_A_PIXEL, _MOST_FOR_A_NETWORK = 340, 800_000_000
 
 
 class _Made(NamedTuple):
