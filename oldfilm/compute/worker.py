@@ -2,6 +2,7 @@
 
 from math import inf
 
+import av
 from distributed import Event, get_worker
 
 from oldfilm.compute.assets import RemoteJob
@@ -67,3 +68,8 @@ def _run(job: Work, slot: WorkerSlot, topic: str) -> str:
     except GpuFault as fault:
         fault.worker = worker.address
         raise
+    except OSError as error:
+        if not isinstance(error, av.FFmpegError):
+            raise
+        # PyAV's own class cannot be pickled, and would reach the flow as an unknown fault.
+        raise OSError(error.errno, error.strerror, error.filename) from None

@@ -54,9 +54,9 @@ def test_a_mixed_night_then_a_waiver_and_an_approval(command, tmp_path):
 
 def test_strays_are_in_the_text_and_the_json(command, tmp_path):
     (tmp_path / "inbox").mkdir()
-    (tmp_path / "inbox" / os.fsdecode(b"caf\xe9.vob")).touch()
+    (tmp_path / "inbox" / os.fsdecode(b"caf\xe9.doc")).touch()
     words = "nightly", tmp_path / "inbox", "--archive", tmp_path / "archive"
-    stray, (code, text) = rf"{tmp_path}/inbox/caf\xe9.vob", command(*words)
+    stray, (code, text) = rf"{tmp_path}/inbox/caf\xe9.doc", command(*words)
     assert code == 0 and f"stray    {stray} belongs to no reel" in text and "1 stray" in text
     (tmp_path / "inbox" / os.fsdecode(b"th\xe9.mkv")).touch()
     code, text = command(*words, "--json")
