@@ -3,12 +3,15 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import TypeVar
 
 _THREADS = min(os.cpu_count() or 1, 4)
+_LONGEST_WAIT = 120
+"""In seconds."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,22 +35,36 @@ def in_parallel(
     if threads < 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads)
-    try:
+    with _pool(threads) as (pool, queue):
         jobs = (pool.submit(work, item) for item in items)
-        queue = deque(islice(jobs, depth or threads))
+        queue.extend(islice(jobs, depth or threads))
         while queue:
             queue.extend(islice(jobs, 1))
+            wait([queue[0]])
             yield queue.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def ahead(items: Iterable[Item]) -> Iterator[Item]:
     """The same items, none of them None, each made on a thread while the one before is in use."""
     iterator = iter(items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, iterator, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, iterator, None)
+    with _pool(1) as (pool, coming):
+        coming.append(pool.submit(next, iterator, None))
+        while (item := coming[0].result()) is not None:
+            coming[0] = pool.submit(next, iterator, None)
             yield item
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[tuple[ThreadPoolExecutor, deque[Future]]]:
+    """Threads, and a queue for their work. What is still running in it is waited for at the end.
+
+    The garbage collector may end an abandoned generator at any moment, even while `threading` holds
+    the lock that joining a thread needs. So the threads are not joined, and the wait has a limit.
+    """
+    pool, queue = ThreadPoolExecutor(threads), deque[Future]()
+    try:
+        yield pool, queue
+    finally:
+        running = [future for future in queue if not future.cancel()]
+        pool.shutdown(wait=False)
+        wait(running, _LONGEST_WAIT)

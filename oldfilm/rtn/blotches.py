@@ -1,7 +1,7 @@
 """Blotch removal: large marks are found in thumbnails, and filled before the RTN sees the frame."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -54,6 +54,18 @@ class _Detection(NamedTuple):
         return _Detection(*(image[box] for image in self))
 
 
+def _detect(
+    network: UNet, thumbnail: Callable[[int], np.ndarray], length: int, index: int
+) -> _Detection:
+    near = {n: thumbnail(n) for n in sorted({index, *references(index, length)})}
+    cues = blotch_cues(near, index, length)
+    outputs = network(torch.from_numpy(cues)[None].to(network.stem.weight.device))
+    probability = blotch_logit(outputs)[0, 0].sigmoid().cpu().numpy()
+    furthest = references(index, length)[:: 2 * REACH - 1]
+    probability[_surround(near[index], [near[n] for n in furthest])] = 0
+    return _Detection(probability, spikes(cues), contrast(cues), luma(near[index]))
+
+
 class BlotchRemover:
     """Finds and fills the blotches of a shot. It holds only a few thumbnails at a time.
 
@@ -67,19 +79,10 @@ class BlotchRemover:
         thumbnails: Sequence[np.ndarray],
         sure: float,
     ) -> None:
-        self.network, self.frames, self.sure = network, frames, sure
-        self.thumbnail = lru_cache(4 * REACH)(thumbnails.__getitem__)
-        self.detect = lru_cache(4 * REACH)(self._detect)
-
-    def _detect(self, index: int) -> _Detection:
-        length = len(self.frames)
-        near = {n: self.thumbnail(n) for n in sorted({index, *references(index, length)})}
-        cues = blotch_cues(near, index, length)
-        outputs = self.network(torch.from_numpy(cues)[None].to(self.network.stem.weight.device))
-        probability = blotch_logit(outputs)[0, 0].sigmoid().cpu().numpy()
-        furthest = references(index, length)[:: 2 * REACH - 1]
-        probability[_surround(near[index], [near[n] for n in furthest])] = 0
-        return _Detection(probability, spikes(cues), contrast(cues), luma(near[index]))
+        self.frames, self.sure = frames, sure
+        # A cache of a method would make a cycle, which keeps the frames until the next collection.
+        detect = partial(_detect, network, thumbnails.__getitem__, len(frames))
+        self.detect = lru_cache(4 * REACH)(detect)
 
     def _near(self, index: int) -> list[_Detection]:
         return [self.detect(n) for n in (index - 1, index + 1) if 0 <= n < len(self.frames)]

@@ -71,10 +71,11 @@ def step_rows(
         receipts = filter(None, (reel.get(Receipt, step.layer, part) for part in parts))
         measures = _ShotMeasures(step, area, shot, list(receipts), *layers)
         found = [measures.row(number) for number in frames]
-        if not step.kind.moves_pixels or any(row["missing"] for row in found):
-            return found
-        jolts = measures.weave(near)
-        return [row | jolts[number] for number, row in zip(frames, found, strict=True)]
+        if step.kind.moves_pixels and not any(row["missing"] for row in found):
+            jolts = measures.weave(near)
+            found = [row | jolts[number] for number, row in zip(frames, found, strict=True)]
+        del measures.given, measures.result  # These caches make a cycle, which would keep the rest.
+        return found
 
     threads = 1 + spare_threads(step.made.width * step.made.height)
     longest = max(-(-len(piece.frames) // threads), _SHORTEST_RUN)
