@@ -1,6 +1,9 @@
 """What runs on a Dask worker. It needs the store, and nothing of Prefect."""
 
+from collections.abc import Callable
+from functools import wraps
 from math import inf
+from typing import ParamSpec
 
 import av
 from distributed import Event, get_worker
@@ -16,17 +19,41 @@ from oldfilm.store.lease import Lease
 GPU = "GPU"
 """The Dask resource."""
 
+P = ParamSpec("P")
+
 _jobs_left: float = inf
 
 
-@plain_s3_faults()
+def with_sendable_errors(work: Callable[P, str]) -> Callable[P, str]:
+    """Have an expected error reach the flow as itself.
+
+    Dask pickles an error with all its causes. One of PyAV's among them makes it an unknown fault.
+    """
+
+    @wraps(work)
+    def run(*given: P.args, **named: P.kwargs) -> str:
+        try:
+            with plain_s3_faults():
+                return work(*given, **named)
+        except OldfilmError as error:
+            plain: Exception = error
+        except OSError as error:
+            is_foreign = isinstance(error, av.FFmpegError)
+            plain = OSError(error.errno, error.strerror, error.filename) if is_foreign else error
+        plain.__cause__ = plain.__context__ = None
+        raise plain
+
+    return run
+
+
+@with_sendable_errors
 def run_local(job: Work, slot: WorkerSlot, topic: str) -> str:
     """Run a job on one of this machine's own workers, and return where it was done."""
     tell_jobs_left(inf)
     return _run(job, slot, topic)
 
 
-@plain_s3_faults()
+@with_sendable_errors
 def run_remote(remote: RemoteJob, gpu: str, topic: str) -> str:
     """Run a job on a cluster's worker, and return where. `gpu` is off, auto or require."""
     worker = get_worker()
@@ -68,8 +95,3 @@ def _run(job: Work, slot: WorkerSlot, topic: str) -> str:
     except GpuFault as fault:
         fault.worker = worker.address
         raise
-    except OSError as error:
-        if not isinstance(error, av.FFmpegError):
-            raise
-        # PyAV's own class cannot be pickled, and would reach the flow as an unknown fault.
-        raise OSError(error.errno, error.strerror, error.filename) from None
