@@ -29,5 +29,5 @@ def meet_damage():
 def test_an_error_that_pyav_caused_crosses_dask_as_itself(work, kind, said):
     with pytest.raises(kind) as raised:
         with_sendable_errors(work)()
-    _, arrived, _ = clean_exception(**error_message(raised.value))
+    _, arrived, _ = clean_exception(error_message(raised.value)["exception"].data)
     assert type(arrived) is kind and sentence(arrived).startswith(said)
