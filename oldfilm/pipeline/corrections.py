@@ -8,7 +8,7 @@ import numpy as np
 from oldfilm.pipeline.jobs import Job
 from oldfilm.reel.corrections import Corrector
 from oldfilm.reel.plan import ReelPlan
-from oldfilm.schemas.manifest import SCAN, Failure, Receipt
+from oldfilm.schemas.manifest import SCAN, Receipt
 from oldfilm.stages import Correct, Restore
 from oldfilm.store.layer import Layer
 
@@ -31,8 +31,6 @@ class CorrectionJob(Job):
                 trace = np.zeros(self.picture.shape[:2], np.uint8)
             trace_hashes.append(traces.write(number, trace))
             tick()
-        target.sync(frames)
-        traces.sync(frames)
         receipt = Receipt(
             shot=self.shot,
             fingerprint=self.fingerprint,
@@ -41,8 +39,7 @@ class CorrectionJob(Job):
             trace_hashes=tuple(trace_hashes),
             notes=tuple(dict.fromkeys(map(str, used))),
         )
-        reel.drop(Failure, self.layer, self.shot)
-        reel.put(receipt, self.layer, self.shot)
+        self._commit(receipt, target, traces)
 
     def _given_hashes(self) -> dict[int, str]:
         return {

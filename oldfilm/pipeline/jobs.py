@@ -134,8 +134,6 @@ class Job:
         for number, result in zip(frames, in_parallel(write, made, self._threads), strict=True):
             written[number] = result
             tick()
-        target.sync(frames)
-        traces.sync(frames)
         receipt = Receipt(
             shot=self.shot,
             fingerprint=self.fingerprint,
@@ -147,8 +145,14 @@ class Job:
             figures={n: each.figures for n, each in written.items() if each.figures},
             notes=tuple(dict.fromkeys(note for each in written.values() for note in each.notes)),
         )
-        reel.drop(Failure, self.layer, self.shot)
-        reel.put(receipt, self.layer, self.shot)
+        self._commit(receipt, target, traces)
+
+    def _commit(self, receipt: Receipt, *written: Layer) -> None:
+        """Store the receipt, once the frames that it vouches for are on the disk."""
+        for layer in written:
+            layer.sync(self.shot.frames)
+        self.reel.drop(Failure, self.layer, self.shot)
+        self.reel.put(receipt, self.layer, self.shot)
 
     def _make(self, device: str) -> Iterator[_Made]:
         store, numbers = self.reel.store, self.shot.frames
