@@ -32,17 +32,14 @@ from oldfilm.schemas.recipe import Recipe
 from oldfilm.schemas.regions import Region
 from oldfilm.stages import Correct, Restore, Stabilise
 from oldfilm.stages.correct import repairs_in_force
+from oldfilm.stages.protocol import TERM_COLUMNS
 from oldfilm.stages.restore import REPEATS
 from oldfilm.store.files import names_in
 from oldfilm.store.layer import FrameLost, Layer
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
 
-_TERMS = (
-    *("x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"),
-    *("margin_left", "margin_top", "margin_right", "margin_bottom"),
-)
-_COLUMNS = {*COLUMNS, *_TERMS, *REPEATS, "difference", "moved"}
+_COLUMNS = {*COLUMNS, *TERM_COLUMNS, *REPEATS, "difference", "moved"}
 _MASKED = Restore, Correct
 
 
@@ -85,7 +82,7 @@ class Footage:
         table = self.table(Stabilise.layer)
         if "moved" not in table or number not in table.index or not table.moved[number] > 0:
             return ()
-        return tuple(table.loc[number, list(_TERMS)].tolist())
+        return tuple(table.loc[number, list(TERM_COLUMNS)].tolist())
 
     def repairs(self, number: int, corrections: np.ndarray | None = None) -> np.ndarray:
         """The mask of a frame's replaced pixels, under its own corrections or under others."""

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from oldfilm.imaging.shot_frames import ShotFrames
 
 WHOLE = slice(None)
+TERM_COLUMNS = (
+    *("x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"),
+    *("margin_left", "margin_top", "margin_right", "margin_bottom"),
+)
+"""The names of `Change.terms` in a layer's measurements."""
 
 
 class Change(NamedTuple):

@@ -18,6 +18,7 @@ from oldfilm.reel.plan import Step
 from oldfilm.reel.tiles import SCAN_CUBE, read_cube
 from oldfilm.schemas.manifest import SCAN, Receipt, Shot
 from oldfilm.schemas.scan import ScanInfo
+from oldfilm.stages.protocol import TERM_COLUMNS
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
 from oldfilm.store.reel import Reel
 
@@ -26,8 +27,6 @@ Row = dict[str, Any]
 REACH = 2
 """The frames on each side that a row can depend on."""
 
-_TRANSFORM = "x_from_x", "x_from_y", "x_offset", "y_from_x", "y_from_y", "y_offset"
-_TERMS = *_TRANSFORM, "margin_left", "margin_top", "margin_right", "margin_bottom"
 _UNMOVED = 1, 0, 0, 0, 1, 0, 0, 0, 0, 0
 _MISSING: Row = {"missing": 1}
 _WEAVE_SIDE = 480
@@ -142,7 +141,7 @@ class _ShotMeasures:
         }
         stored |= kind.measure(trace) | receipt.figures.get(number, {})
         terms = self.transforms.get(number, _UNMOVED if kind.moves_pixels else ())
-        stored |= dict(zip(_TERMS, terms, strict=False))
+        stored |= dict(zip(TERM_COLUMNS, terms, strict=False))
         made = qc_measures.frame_stats(frame, self.step.made)
         clear = qc_measures.undamaged(trace * np.uint8(kind.trace_is_mask))
         return _Result(made, qc_measures.patched(self.given(number), made, clear), clear, stored)
