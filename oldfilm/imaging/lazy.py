@@ -4,14 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from oldfilm.imaging.motion import neighbours
-
-A = TypeVar("A")
 
 _PIXELS_AHEAD = 26_000_000
 """Two frames of 4K, or eight of 2K."""
@@ -31,7 +28,7 @@ class LazyFrames(Sequence[np.ndarray]):
         return self.fetch(self.numbers[index])
 
 
-class Rolling(Generic[A]):
+class Rolling[A]:
     """Items by number, from `first` up, made in order as they are asked for. The last few stay."""
 
     def __init__(self, items: Iterable[A], first: int, kept: int) -> None:
@@ -49,7 +46,7 @@ def spare_threads(pixels: int) -> int:
     return min(cv2.getNumThreads() - 1, _PIXELS_AHEAD // pixels, 8)
 
 
-def trios(items: Iterable[A], length: int) -> Iterator[tuple[A, A, A]]:
+def trios[A](items: Iterable[A], length: int) -> Iterator[tuple[A, A, A]]:
     """Each of a shot's `length` items, followed by its two `neighbours`."""
     held: dict[int, A] = {}
     numbered = enumerate(items)
@@ -62,7 +59,7 @@ def trios(items: Iterable[A], length: int) -> Iterator[tuple[A, A, A]]:
         yield held[index], held[before], held[after]
 
 
-def windows(items: Iterable[A], reach: int) -> Iterator[dict[int, A]]:
+def windows[A](items: Iterable[A], reach: int) -> Iterator[dict[int, A]]:
     """For each item, those within `reach` of it, by their distance."""
     ends: list[A | None] = [None] * reach
     held = deque(ends, 2 * reach + 1)

@@ -29,7 +29,7 @@ def flow(
     preset = cv2.DISOPTICAL_FLOW_PRESET_FAST if fine else cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST
     search = cv2.DISOpticalFlow.create(preset)
     search.setFinestScale(finest)
-    return search.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
+    return search.calc(first, second, None)[:height, :width]
 
 
 def coarse_flow(frame: np.ndarray, neighbour: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -25,8 +25,6 @@ _MOST_BYTES = 200_000_000
 """Ten times the largest network that can be trained, which is one with RAFT."""
 
 _FAULTS = SafetensorError, OSError, AttributeError, KeyError, RuntimeError, TypeError, ValueError
-
-Network = TypeVar("Network", RTN, UNet)
 
 
 def save(network: RTN | UNet, path: Path, training: dict[str, Any]) -> None:
@@ -54,7 +52,7 @@ def _refusing(path: Path) -> Iterator[None]:
         raise OldfilmError(f"{path} is not weights from `oldfilm train`: give those.") from error
 
 
-def _filled(build: Callable[[], Network], path: Path) -> Network:
+def _filled[Network: (RTN, UNet)](build: Callable[[], Network], path: Path) -> Network:
     """A network with a file's tensors. It takes no memory until they are seen to fit it."""
     state = load_file(path)
     with torch.device("meta"):

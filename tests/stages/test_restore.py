@@ -87,7 +87,7 @@ def test_a_flash_survives_and_does_not_spread(mode, place):
     frames[place] = np.full_like(frames[0], 0.98)
     result = restored(frames, mode)
     assert (result[place] == frames[place]).all()
-    assert min(map(psnr, result, frames)) > 29
+    assert min(map(psnr, result, frames, strict=True)) > 29
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_pieces_of_a_shot_meet_without_a_seam():
     worn = [frame * np.float32(rng.normal(1, 0.05)) for frame in speckled(clean)]
     whole = [change.rgb for change in Restore()(worn, "cpu")]
     parts = [c.rgb for part in (slice(0, 11), slice(11, 24)) for c in Restore()(worn, "cpu", part)]
-    assert min(map(psnr, whole, parts)) > 48
+    assert min(map(psnr, whole, parts, strict=True)) > 48
 
 
 @pytest.mark.parametrize("seed", range(3))
