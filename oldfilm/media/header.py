@@ -33,7 +33,7 @@ class Header:
     notes: tuple[str, ...] = ()
 
 
-Origin = Path | Header | None
+type Origin = Path | Header | None
 """Where a frame file gets its metadata: a file of its own format, or what another format stated."""
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from oldfilm.imaging.picture import Picture
 from oldfilm.media.discovery.listing import list_reel
 from oldfilm.media.frames import sequence
+from oldfilm.media.video.container import fraction
 from oldfilm.media.video.reader import Video
 
 _QUICK_PIXELS, _MOST_SAMPLES = 10_000_000, 9
@@ -26,7 +27,8 @@ def describe(path: Path) -> dict[str, Any]:
     if listing.is_video:
         with Video(path) as video:
             first, header = video.native(video.first), video.header
-            average = None if video.is_raw or video.has_pulldown else video.stream.average_rate
+            has_average = not (video.is_raw or video.has_pulldown)
+            average = fraction(video.stream.average_rate) if has_average else None
             fps = str(rate) if (rate := average or header.rate) else None
             frames = video.count()
     else:

@@ -17,7 +17,7 @@ from oldfilm.schemas.location import Location
 from oldfilm.store.files import copy, scratch, temporary_folder
 from oldfilm.store.layer import FrameLost
 
-Reader = Callable[[int], np.ndarray]
+type Reader = Callable[[int], np.ndarray]
 _NEAR = 4
 """Frames ahead that are decoded up to, since requests for a run of them arrive out of order."""
 
@@ -80,7 +80,7 @@ class VideoReader:
         file = self.file
         self._container = open_input(file) if isinstance(file, Path) else _opened(file)
         stream = moving_pictures(self._container)[0]
-        stream.thread_type = "SLICE"
+        stream.codec_context.thread_type = "SLICE"
         frames = self._container.decode(stream)
         first, was_timed = next(frames, None), self._start is not None
         # AVI has no presentation times, so there frames are counted from the first.
@@ -93,7 +93,7 @@ class VideoReader:
             yield from enumerate(frames, 1)
 
     def _number(self, frame: av.VideoFrame) -> int:
-        return round((frame.time - (self._start or 0)) * self.rate)
+        return round(((frame.time or 0) - (self._start or 0)) * self.rate)
 
 
 def _opened(file: Location) -> av.container.InputContainer:

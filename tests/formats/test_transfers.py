@@ -278,14 +278,16 @@ def test_sidecar_sound_is_exact_and_half_of_it_is_refused(tmp_path, name):
         deliver(tmp_path / "a", fps=5)
 
 
-@pytest.mark.parametrize("codec", ["pcm_s16le", "aac"])
-def test_an_edit_list_trims_the_sound(tmp_path, codec):
-    whole = make(tmp_path / "a.mov", f"-g 99 -bf 0 -c:a {codec}", seconds=3, sound=beep(1.6))
-    ffmpeg("-ss", 1.4, "-i", whole, "-t", 0.6, "-c", "copy", scan := tmp_path / "b.mov")
+@pytest.mark.parametrize(
+    ("holder", "codec"), [("mov", "pcm_s16le"), ("mov", "aac"), ("mp4", "libopus")]
+)
+def test_an_edit_list_trims_the_sound(tmp_path, holder, codec):
+    whole = make(tmp_path / f"a.{holder}", f"-g 99 -bf 0 -c:a {codec}", seconds=3, sound=beep(1.6))
+    ffmpeg("-ss", 1.4, "-i", whole, "-t", 0.6, "-c", "copy", scan := tmp_path / f"b.{holder}")
     master, viewing, _ = deliver(scan)
     assert onset(viewing) == pytest.approx(0.2, abs=0.003)
     extra = len(decoded_sound(master)) - len(decoded_sound(scan))
-    assert extra == 0 if codec != "aac" else 0 <= extra <= 4 * 3072
+    assert extra == 0 if codec == "pcm_s16le" else 0 <= extra <= 4 * 3072
     assert float(mediainfo(master, "General")["Duration"]) < 0.7
 
 
@@ -414,7 +416,9 @@ def test_captions_are_attached(tmp_path, in_picture):
         first, *rest = pictures.split(b"\0\0\1\1")  # A picture's user data go before its slices.
         pairs = (bytes.fromhex(word) for word in [*words.split(), *["8080"] * 6])
         data = (b"\0\0\1\xb2GA94\3\x41\xff\xfc" + pair + b"\xff\0\0\1\1" for pair in pairs)
-        (scan := tmp_path / "a.m2v").write_bytes(first + b"".join(map(bytes.__add__, data, rest)))
+        (scan := tmp_path / "a.m2v").write_bytes(
+            first + b"".join(map(bytes.__add__, data, rest, strict=True))
+        )
     else:
         (text := tmp_path / "b.scc").write_text(f"Scenarist_SCC V1.0\n\n00:00:00:02\t{words}\n\n")
         scan = make(tmp_path / "a.mov", f"-i {text} -map 0 -map 1 -c:s copy", rate="30000/1001")
@@ -470,6 +474,8 @@ def test_any_transfer_keeps_its_fields_aspect_and_layout(
     given, kept = (
         np.frombuffer(decoded_sound(f), "<i4").reshape(-1, len(pitches)) for f in (scan, master)
     )
+    # MP4 also hides the padding of AAC's last packet, which FFmpeg 5.1 drops only from the master.
+    given = given[: round(0.4 * 48000)] if holder == "mp4" else given
     # QuickTime's 7.1 has its side channels first, which FFmpeg 5.1 overlooks.
     order = [0, 1, 2, 3, 6, 7, 4, 5] if (holder, layout) == ("mov", "7.1") else slice(None)
     assert np.array_equal(kept[-len(given) :, order], given)

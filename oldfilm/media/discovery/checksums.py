@@ -15,7 +15,7 @@ from oldfilm.media.discovery.numbering import folded, patterns_of, sequences
 from oldfilm.media.header import readable
 from oldfilm.media.scan import Scan
 
-Fetch = Callable[[Iterable[Path]], None]
+type Fetch = Callable[[Iterable[Path]], None]
 """A function that makes files readable, by downloading them if need be."""
 
 

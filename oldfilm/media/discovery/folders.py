@@ -6,16 +6,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from oldfilm.media.header import readable
 
-Paths = tuple[Path, ...]
+type Paths = tuple[Path, ...]
 
 _JUNK = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 _cache: ContextVar[dict[Any, Any] | None] = ContextVar("folder_cache", default=None)
 
 
@@ -29,11 +27,11 @@ def folder_cache() -> Iterator[None]:
         _cache.reset(token)
 
 
-def cached(read: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def cached[**P, R](read: Callable[P, R]) -> Callable[P, R]:
     """A function whose results are kept until the enclosing `folder_cache` ends."""
 
     @wraps(read, updated=())
-    def lookup(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+    def lookup(*arguments: P.args, **named: P.kwargs) -> R:
         if (cache := _cache.get()) is None:
             return read(*arguments, **named)
         if (key := (read, *arguments, *named.items())) not in cache:

@@ -40,7 +40,7 @@ from oldfilm.media.kinds import FORMATS, frame_format, refuse_raw
 
 UNREAD_FRAMES = {".bmp": "BMP", ".tga": "TGA"}
 
-Recorded = tuple[str, ...] | None
+type Recorded = tuple[str, ...] | None
 """The names of the sidecars that a reel was taken in with, if it has been."""
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from oldfilm.errors import ScanError
 from oldfilm.media.kinds import FORMATS, RAW_FRAMES, READ_ONLY, frame_format, stem_of
 
-Numbered = list[tuple[int, Path]]
+type Numbered = list[tuple[int, Path]]
 
 _DIGITS = re.compile("([0-9]+)")
 

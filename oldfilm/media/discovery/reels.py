@@ -139,7 +139,7 @@ class _Search:
         """The files that a reel accounts for, even if it is one that will be refused."""
         try:
             listing = list_reel(reel.path, allow_gaps=True)
-        except (ScanError, OSError):
+        except ScanError, OSError:
             beside = companions(reel.place.name, reel.place.parent)
             if reel.path != reel.picture:
                 return [*beside, *self._under(reel.path)]

@@ -10,7 +10,7 @@ from oldfilm.media.envi.cube_listing import data_files, find_header
 from oldfilm.media.envi.header import AXES, Coding, Fields, Layout, read_coding, read_layout
 from oldfilm.media.header import cut_short, file_size, readable
 
-Window = slice | tuple[slice, slice]
+type Window = slice | tuple[slice, slice]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from oldfilm.media.video import encoding
 from oldfilm.schemas.scan import ScanInfo
 from oldfilm.schemas.timecode import timecode_after
 
-Format = Literal["dpx", "tiff", "exr", "png", "cineon"]
+type Format = Literal["dpx", "tiff", "exr", "png", "cineon"]
 
 
 def sequence_loss(format: str, picture: Picture) -> str | None:

@@ -81,4 +81,4 @@ def write(path: Path, array: np.ndarray, picture: Picture, source: Origin) -> No
     was_grey = any(name == b"IHDR" and chunk[17] in (0, 4) for name, chunk in chunks)
     kept = set(_CARRIED) - ({b"iCCP"} if was_grey and picture.model == "rgb" else set())
     carried = b"".join(chunk for name, chunk in chunks if name in kept)
-    path.write_bytes(content[:_AFTER_IHDR] + carried + content[_AFTER_IHDR:])
+    path.write_bytes(b"".join((content[:_AFTER_IHDR], carried, content[_AFTER_IHDR:])))

@@ -18,7 +18,7 @@ _MAX_BYTES = 2**31 - 2**10
 _decoders = threading.local()
 
 
-Content = av.Packet | bytes
+type Content = av.Packet | bytes
 
 
 def load(path: Path) -> av.Packet:

@@ -56,7 +56,7 @@ def _page(path: Path) -> Iterator[tifffile.TiffPage]:
                 if not all(offset and length for offset, length in strips):
                     raise damaged(path, "part of its picture was never written")
                 yield page
-        except (ScanError, OSError):
+        except ScanError, OSError:
             raise
         except Exception as error:  # Each codec, and each way to break a tag, has its own type.
             raise damaged(path, "it is cut short or does not decode as TIFF") from error

@@ -44,7 +44,8 @@ def split_channel(name: str) -> tuple[str, str]:
 
 def layout_of(path: Path, stream: av.AudioStream, name: str) -> tuple[str, ...]:
     """A track's channels, or nothing where it is plain mono or stereo, or does not say."""
-    count, own = stream.channels, tuple(channel.name for channel in stream.layout.channels)
+    own = tuple(channel.name for channel in stream.codec_context.layout.channels)
+    count = stream.codec_context.channels
     tagged = tuple(filter(None, stream.metadata.get(LAYOUT_TAG, "").split("+")))
     named = tuple(split_channel(each)[1] for each in _recorded_names(path, stream))
     if count == 1:
@@ -67,7 +68,7 @@ def _recorded_names(path: Path, stream: av.AudioStream) -> list[str]:
     for track in re.findall("<TRACK>(.*?)</TRACK>", _ixml(path), re.DOTALL):
         fields = dict(re.findall(r"<(\w+)>\s*([^<]*?)\s*<", track))
         names[fields.get("INTERLEAVE_INDEX", "")] = fields.get("NAME", "")
-    return [names.get(str(number + 1), "") for number in range(stream.channels)]
+    return [names.get(str(number + 1), "") for number in range(stream.codec_context.channels)]
 
 
 def _ixml(path: Path) -> str:

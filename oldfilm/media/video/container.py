@@ -53,7 +53,6 @@ def open_input(path: Path) -> InputContainer:
                 f"file:{path.absolute()}",
                 container_options=options,
                 options={"max_pixels": str(MAX_PIXELS)},
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:
             raise ScanError(
@@ -64,7 +63,17 @@ def open_input(path: Path) -> InputContainer:
     if skipped := [text for _, source, text in logs if source == container.format.name]:
         container.close()
         raise damaged(path, skipped[0].strip().rstrip("."))
+    for tagged in container, *container.streams:
+        tagged.metadata.update(valid_tags(tagged.metadata))
     return container
+
+
+def valid_tags(tags: dict[str, str]) -> dict[str, str]:
+    """Tags that JSON and Matroska can hold. PyAV gives bytes that are not UTF-8 as surrogates."""
+    return {
+        name: text.encode(errors="surrogateescape").decode(errors="replace")
+        for name, text in tags.items()
+    }
 
 
 def open_output(path: Path, format: str, **options: str) -> OutputContainer:
@@ -79,8 +88,13 @@ def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
     return [stream for stream in container.streams.video if not stream.disposition & still]
 
 
+def fraction(ratio: av.AVRational) -> Fraction | None:
+    """One of FFmpeg's ratios, or None if it is not set. Their own arithmetic rounds to 32 bits."""
+    return Fraction(ratio.num, ratio.den) if ratio else None
+
+
 def seconds(stream: Stream, ticks: int | None) -> Fraction:
-    return (ticks or 0) * (stream.time_base or Fraction())
+    return (ticks or 0) * (fraction(stream.time_base) or Fraction())
 
 
 def stated_seconds(container: InputContainer, stream: Stream) -> float:
@@ -89,7 +103,7 @@ def stated_seconds(container: InputContainer, stream: Stream) -> float:
         return float(seconds(stream, stream.duration))
     try:
         hours, minutes, rest = map(float, stream.metadata["DURATION"].split(":"))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return (container.duration or 0) / av.time_base
     return 3600 * hours + 60 * minutes + rest - max(float(seconds(stream, stream.start_time)), 0)
 

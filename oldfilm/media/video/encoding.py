@@ -16,14 +16,14 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import ahead
 from oldfilm.media import pixels
 from oldfilm.media.video import sound, subtitles
-from oldfilm.media.video.container import open_input
+from oldfilm.media.video.container import fraction, open_input
 from oldfilm.media.video.pieces import Joined
 from oldfilm.schemas.scan import ScanInfo
 
 # Which field is shown first, as FFmpeg's own tools write and read these orders.
 FIRST_FIELD = {"tt": "tff", "tb": "tff", "bb": "bff", "bt": "bff"}
 
-Frames = Iterable[np.ndarray] | Joined
+type Frames = Iterable[np.ndarray] | Joined
 """Native frames, or pieces that the same writer has already encoded."""
 
 _MATROSKA_TAGS = {
@@ -146,7 +146,7 @@ def encode(
         frames.packets(stream, info.fps) if isinstance(frames, Joined) else encoded(frames)
     ):
         # The start need not be a whole number of frames, so it is added on the muxer's clock.
-        tick = stream.time_base or period
+        tick = fraction(stream.time_base) or period
         packet.pts, packet.dts = (
             round(((index or 0) * period + Fraction(info.first_frame_time)) / tick)
             for index in (packet.pts, packet.dts)

@@ -11,9 +11,9 @@ import av
 import av.filter
 
 from oldfilm.media.video import matroska
-from oldfilm.media.video.container import seconds
+from oldfilm.media.video.container import fraction, seconds
 
-Crop = tuple[int, int, int, int]
+type Crop = tuple[int, int, int, int]
 
 FILM_ON_NTSC = Fraction(24000, 1001)
 PACKETS_OF_CADENCE = 14
@@ -72,7 +72,7 @@ def _clap(stream: av.VideoStream) -> Crop:
             container.add_stream_from_template(stream, opaque=True)
             container.start_encoding()
         terms = struct.unpack_from(">8i", file.getvalue(), file.getvalue().index(b"clap") + 4)
-        width, height, across, down = map(Fraction, terms[::2], terms[1::2])
+        width, height, across, down = map(Fraction, terms[::2], terms[1::2], strict=True)
         x, y = stream.codec_context.width - width, stream.codec_context.height - height
         left, top = int(x / 2 + across), int(y / 2 + down)
         return left, top, int(x) - left, int(y) - top
@@ -86,7 +86,7 @@ def aperture(
     left, top, right, bottom = (
         (fields.get(side, 0) for side in matroska.CROP) if fields else _clap(stream)
     )
-    aspect = stream.sample_aspect_ratio
+    aspect = fraction(stream.sample_aspect_ratio)
     is_imx = stream.codec_context.name == "mpeg2video" and frame.width == 720
     if is_imx and not top and (top := _BLANKING.get(frame.height, 0)):
         # The stream states its shape, which FFmpeg takes for that of the whole frame.

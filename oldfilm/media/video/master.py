@@ -44,7 +44,7 @@ def _covers(length: int, slices: int, block: int) -> bool:
 def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
     """The encoder's settings, with the first count of slices that it accepts for this picture."""
     for grid in () if picture.floating else _GRIDS:
-        if not all(map(_covers, picture.shape, grid, picture.chroma_block)):
+        if not all(map(_covers, picture.shape[:2], grid, picture.chroma_block, strict=True)):
             continue
         options = _OPTIONS | {"slices": str(math.prod(grid))}
         encoder = av.CodecContext.create("ffv1", "w")
@@ -54,7 +54,7 @@ def ffv1_options(target: Path, picture: Picture) -> dict[str, str]:
         try:
             encoder.pix_fmt = pixels.layout_for(_stored(picture))
             encoder.open()
-        except (av.FFmpegError, ValueError):
+        except av.FFmpegError, ValueError:
             continue
         return options
     raise OldfilmError(
@@ -93,7 +93,7 @@ def write_ffv1(
         stream.metadata.update(tags)
         encoding.mux_with_sound(output, encoding.encode(stream, frames, convert, info), sounds)
     if fields:
-        matroska.amend_track(target, 0, fields)
+        matroska.amend_picture(target, fields)
 
 
 def _display_fields(info: ScanInfo) -> dict[int, Any]:
@@ -156,5 +156,5 @@ def write_framemd5(target: Path, master: Path, hashes: Iterable[str]) -> None:
             f"#sar 0: {across}/{down}\n"
             "#stream#, dts,        pts, duration,     size, hash\n"
         )
-        for index, md5 in enumerate(hashes, round(video.first.time / period)):
+        for index, md5 in enumerate(hashes, round(video.start / period)):
             listing.write(f"0, {index:10}, {index:10}, {1:8}, {size:8}, {md5}\n")

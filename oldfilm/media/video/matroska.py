@@ -12,7 +12,7 @@ import av
 from av.stream import Stream
 
 SEGMENT, TRACKS, TRACK_ENTRY, NAME, VOID, CRC = 0x18538067, 0x1654AE6B, 0xAE, 0x536E, 0xEC, 0xBF
-TRACK_NUMBER, VIDEO, COLOUR, CODEC_DELAY = 0xD7, 0xE0, 0x55B0, 0x56AA
+TRACK_NUMBER, VIDEO, COLOUR = 0xD7, 0xE0, 0x55B0
 CLUSTER, BLOCK_GROUP, BLOCK, SIMPLE_BLOCK = 0x1F43B675, 0xA0, 0xA1, 0xA3
 DISPLAY_WIDTH, DISPLAY_HEIGHT, DISPLAY_UNIT = 0x54B0, 0x54BA, 0x54B2
 CHROMA_SITING_ACROSS, CHROMA_SITING_DOWN = 0x55B7, 0x55B8
@@ -28,7 +28,7 @@ _LACED = 0b110
 """The flags of a block that holds several frames."""
 
 ROOM = " " * 300
-"""Appended to a track's title to reserve the bytes that `amend_track` needs."""
+"""Appended to a track's title to reserve the bytes that `amend_picture` needs."""
 
 
 def _number(file: BinaryIO) -> tuple[int, int]:
@@ -126,7 +126,7 @@ def holds(stream: Stream) -> bool:
     """Whether a stream's packets can be copied into Matroska."""
     try:
         return bool(stream.codec_context and track_fields(stream))
-    except (ValueError, av.FFmpegError):
+    except ValueError, av.FFmpegError:
         return False
 
 
@@ -150,17 +150,16 @@ def _amended(entry: bytes, fields: dict[int, Any]) -> bytes:
     children.pop(VOID, None)
     if title := children.pop(NAME).removesuffix(ROOM.encode()):
         children[NAME] = title
-    if VIDEO in children:
-        children[VIDEO], fields = _with_fields(children[VIDEO], fields), {}
-    content = _with_fields(b"".join(_element(*child) for child in children.items()), fields)
+    children[VIDEO] = _with_fields(children[VIDEO], fields)
+    content = b"".join(_element(*child) for child in children.items())
     return content + _element(VOID, bytes(len(entry) - len(content) - 3), size_length=2)
 
 
-def amend_track(path: Path, index: int, fields: dict[int, Any]) -> None:
-    """Set fields of a sound track, or of a video track's picture, in a closed file."""
+def amend_picture(path: Path, fields: dict[int, Any]) -> None:
+    """Set fields of the picture, which is the first track of a closed file."""
     with path.open("r+b") as file:
         tracks = _tracks(file)
-        entry = _entries(tracks)[index]
+        entry = _entries(tracks)[0]
         # FFmpeg opens the element with a six-byte CRC-32 of the rest.
         rest = tracks[6:].replace(entry, _amended(entry, fields))
         file.seek(-len(tracks), io.SEEK_CUR)

@@ -24,7 +24,7 @@ _STEM = re.compile(
     r"[._ -]+((a|audio|track|channel|ch|stem)?[_ -]?\d{1,2}|dialog(ue)?|dx|music|mx|effects|s?fx)$"
 )
 
-Programme = dict[int, SoundTrack]
+type Programme = dict[int, SoundTrack]
 """Tracks that are heard together, by their places in a file."""
 
 
@@ -97,7 +97,8 @@ def add_mixes(output: OutputContainer, path: Path) -> list[Iterator[av.Packet]]:
         stream = output.add_stream(
             "aac", rate, layout="mono" if len(gains) == 1 == gains.min() else "stereo"
         )
-        stream.bit_rate = 96_000 * stream.channels
+        encoder = stream.codec_context
+        encoder.bit_rate = 96_000 * encoder.channels
         stream.metadata.update({"language": first.language} if first.language else {})
-        added.append(samples.encoded(_mix(path, programme, rate, stream.channels), stream))
+        added.append(samples.encoded(_mix(path, programme, rate, encoder.channels), stream))
     return added

@@ -57,7 +57,7 @@ def packet_hashes(pieces: Sequence[Piece]) -> Iterator[str]:
         digest = hashlib.sha256()
         for number, packet in enumerate(packets):
             if number == 0:
-                decoder = packet.stream.codec_context
+                decoder = packet.stream and packet.stream.codec_context
                 assert isinstance(decoder, av.VideoCodecContext)
                 digest.update(f"{decoder.name} {decoder.width}x{decoder.height}".encode())
                 digest.update(decoder.extradata or b"")

@@ -27,6 +27,7 @@ from oldfilm.media.kinds import camera_raw
 from oldfilm.media.video import geometry, matroska
 from oldfilm.media.video.container import (
     STRICT,
+    fraction,
     moving_pictures,
     open_input,
     packets,
@@ -309,7 +310,7 @@ class Video:
         )
 
     def _rate(self, tagged: str) -> Fraction | None:
-        average, base = self.stream.average_rate, self.stream.guessed_rate
+        average, base = fraction(self.stream.average_rate), fraction(self.stream.guessed_rate)
         # A raw stream has no average, and gives a default or its clock's frequency.
         if not (average and base) or self.is_raw or average > 100 * base:
             return base or average

@@ -128,5 +128,5 @@ def as_float(samples: np.ndarray) -> np.ndarray:
 
 def encoded(blocks: Iterable[Block], stream: av.AudioStream) -> Iterator[av.Packet]:
     for block in blocks:
-        yield from stream.encode(frame_of(block, stream.layout))
+        yield from stream.encode(frame_of(block, stream.codec_context.layout))
     yield from stream.encode(None)

@@ -42,18 +42,19 @@ def tracks_in(path: Path, container: InputContainer, *, sidecar: bool = False) -
     tracks = []
     reference = container.metadata.get("time_reference", "") if sidecar else ""
     for number, stream in enumerate(container.streams.audio, 1):
-        if stream.codec_context is None or not stream.sample_rate or not stream.channels:
+        decoder = stream.codec_context
+        if decoder is None or not decoder.sample_rate or not decoder.channels:
             raise ScanError(
                 f"{path} has sound (track {number}) that FFmpeg cannot decode: "
                 "rewrap a copy with the sound as PCM."
             )
         name = path.name if sidecar else title_of(stream) or f"track {number}"
-        since_midnight = int(reference) / stream.sample_rate if reference.isdecimal() else 0
+        since_midnight = int(reference) / decoder.sample_rate if reference.isdecimal() else 0
         track = SoundTrack(
             name=name,
-            codec=stream.codec_context.codec.canonical_name,
-            sample_rate=stream.sample_rate,
-            channels=stream.channels,
+            codec=decoder.codec.canonical_name,
+            sample_rate=decoder.sample_rate,
+            channels=decoder.channels,
             seconds=stated_seconds(container, stream),
             sidecar=sidecar,
             layout=layout_of(path, stream, path.stem if sidecar else name),

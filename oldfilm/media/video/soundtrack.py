@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -28,13 +28,7 @@ _PCM = {"u8": "pcm_u8", "s16": "pcm_s16le", "s32": "pcm_s24le", "flt": "pcm_f32l
 _RUN_UP = 2
 """The packets that a decoder needs before the first one that is heard."""
 
-Spans = Sequence[tuple[Fraction, Fraction]]
-
-
-class _Added(NamedTuple):
-    packets: Iterator[av.Packet]
-    delay: Fraction = Fraction()
-    """Seconds that a decoder is to drop from the start."""
+type Spans = Sequence[tuple[Fraction, Fraction]]
 
 
 def _is_pcm(track: SoundTrack) -> bool:
@@ -60,11 +54,17 @@ def sound_notes(tracks: Sequence[SoundTrack]) -> Iterator[str]:
             )
 
 
+def _sample_format(stream: av.AudioStream) -> str:
+    """FFmpeg's name for the type of the samples that a track decodes to."""
+    assert stream.codec_context.format
+    return stream.codec_context.format.packed.name
+
+
 def _pcm_for(stream: av.AudioStream, track: SoundTrack) -> str:
     """The track's own PCM if Matroska holds it, or else one that holds all that is decoded."""
     if _is_pcm(track) and matroska.holds(stream):
         return track.codec
-    decoded = stream.format.packed.name
+    decoded = _sample_format(stream)
     wide = decoded == "s32" and ("32" in track.codec or not _is_pcm(track))
     return "pcm_s32le" if wide else _PCM.get(decoded, "pcm_f64le")
 
@@ -72,8 +72,9 @@ def _pcm_for(stream: av.AudioStream, track: SoundTrack) -> str:
 def _lead_in(path: Path, index: int) -> tuple[int, Fraction] | None:
     """The packets to leave out at a track's start, and the seconds to drop from the rest.
 
-    MP4 hides these with an edit list, which FFmpeg does not carry to Matroska. None means that the
-    list also cuts within the track, which no copy can follow.
+    MP4 hides these with an edit list. In Matroska they become the codec delay, which old players
+    ignore, so it is kept short. None means that the list also cuts within the track, which no copy
+    can follow.
     """
     with open_input(path) as container:
         stream = container.streams.audio[index]
@@ -81,14 +82,12 @@ def _lead_in(path: Path, index: int) -> tuple[int, Fraction] | None:
         for number, packet in enumerate(packets_of(path, stream)):
             if number == 0 and packet.has_sidedata("skip_samples"):
                 count = int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[:4], "little")
-                skip = Fraction(count, stream.sample_rate)
+                skip = Fraction(count, stream.codec_context.sample_rate)
             if packet.is_discard:
                 hidden.append(seconds(stream, packet.pts))
             elif is_heard and hidden and hidden[-1] > 0:
                 return None
             is_heard = is_heard or not packet.is_discard
-        if matroska.CODEC_DELAY in matroska.track_fields(stream):
-            return 0, Fraction()
     hidden = [time for time in hidden if time < 0]
     left_out = max(len(hidden) - _RUN_UP, 0) if skip else 0
     return left_out, skip - (hidden[left_out] - hidden[0] if left_out else 0)
@@ -102,13 +101,15 @@ def _add_track(
     shift: Fraction,
     cuts: Spans,
     flac: bool,
-) -> _Added:
+) -> Iterator[av.Packet]:
     index, layout = stream.container.streams.audio.index(stream), track.layout
     copyable = not (cuts or _is_pcm(track)) and matroska.holds(stream)
     if lead_in := _lead_in(path, index) if copyable else None:
         copy, (left_out, delay) = sound.add_copy(output, stream), lead_in
-        added = _Added(
-            islice(sound.copy_stream(path, stream, copy, shift + delay), left_out, None), delay
+        assert isinstance(copy, av.AudioStream)
+        copy.codec_context.initial_padding = round(delay * track.sample_rate)
+        added: Iterator[av.Packet] = islice(
+            sound.copy_stream(path, stream, copy, shift), left_out, None
         )
     else:
         blocks = samples.without(samples.decoded(path, index, shift), cuts)
@@ -121,11 +122,11 @@ def _add_track(
         copy = output.add_stream(codec, track.sample_rate, layout=channels)
         assert isinstance(copy, av.AudioStream)
         if codec == "flac":
-            copy.format = stream.format.packed
+            copy.codec_context.format = _sample_format(stream)
         sound.label(copy, stream)
-        added = _Added(samples.encoded(blocks, copy))
+        added = samples.encoded(blocks, copy)
     title = track.name if track.sidecar else copy.metadata.get("title", "")
-    tags = {"title": title + matroska.ROOM * bool(added.delay), LAYOUT_TAG: "+".join(layout)}
+    tags = {"title": title, LAYOUT_TAG: "+".join(layout)}
     copy.metadata.update({name: value for name, value in tags.items() if value})
     return added
 
@@ -148,7 +149,7 @@ def _add_file(
     info: ScanInfo,
     sidecar: bool,
     flac: bool,
-) -> list[_Added]:
+) -> list[Iterator[av.Packet]]:
     added = []
     for stream, track in zip(
         source.streams.audio, sound.tracks_in(path, source, sidecar=sidecar), strict=True
@@ -176,7 +177,7 @@ def write_soundtrack(
     files = [(path, True) for path in sidecars if suffix_of(path) in SOUND]
     if not (files := [(embedded, False), *files] if embedded else files):
         return None
-    tracks, texts = list[_Added](), list[Iterator[av.Packet]]()
+    tracks, texts = list[Iterator[av.Packet]](), list[Iterator[av.Packet]]()
     with open_output(target, "matroska") as output:
         for path, sidecar in files:
             with open_input(path) as source:
@@ -187,10 +188,7 @@ def write_soundtrack(
                 texts = subtitles.add_all(output, embedded, source, shift)
         blank = [] if tracks else subtitles.add_blank(output)
         output.start_encoding()
-        sound.interleave(output, *(track.packets for track in tracks), *texts, blank)
-    for index, track in enumerate(tracks):
-        if track.delay:
-            matroska.amend_track(target, index, {matroska.CODEC_DELAY: round(track.delay * 10**9)})
+        sound.interleave(output, *tracks, *texts, blank)
     return target
 
 
@@ -204,7 +202,7 @@ def _check_decodes(path: Path) -> None:
             raise cut_short(path)
 
 
-def extract_sound(scan: "Scan", target: Path) -> bool:
+def extract_sound(scan: Scan, target: Path) -> bool:
     """Check all of a scan's sound, and write what its video holds besides the picture, if any."""
     embedded = [scan.path] * (scan.info.kind == "video")
     for path in (*embedded, *(path for path in scan.sidecars if suffix_of(path) in SOUND)):

@@ -12,10 +12,16 @@ from av.container import InputContainer, OutputContainer
 from av.stream import AttachmentStream, Disposition, Stream
 
 from oldfilm.media.video import matroska, sound
-from oldfilm.media.video.container import moving_pictures, open_input, packets_of, seconds
+from oldfilm.media.video.container import (
+    moving_pictures,
+    open_input,
+    packets_of,
+    seconds,
+    valid_tags,
+)
 from oldfilm.media.video.reader import Video
 
-Way = Literal["copy", "text", "captions", "attachment", "cover", "lost"]
+type Way = Literal["copy", "text", "captions", "attachment", "cover", "lost"]
 
 _IN_PICTURE = "captions.scc"
 _BLANK = "OLDFILM_BLANK"
@@ -174,6 +180,7 @@ def add_all(
         output.add_attachment(name, kind or "application/octet-stream", content)
     if chapters := source.chapters():
         for chapter in chapters:
+            chapter["metadata"] = valid_tags(chapter["metadata"])
             ticks = round(shift / (chapter["time_base"] or 1))
             chapter["start"], chapter["end"] = (
                 max(chapter[e] + ticks, 0) for e in ("start", "end")
