@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import dask
-from distributed import Client, Event, KilledWorker, LocalCluster, Security
+from distributed import Client, Event, KilledWorker, LocalCluster
 
+from oldfilm.compute.tls import Security
 from oldfilm.compute.worker import GPU, can_write
 from oldfilm.errors import GpuFault, OldfilmError, WorkerKilled
 from oldfilm.pipeline.jobs import Work
@@ -75,7 +76,9 @@ def connect(scheduler: str) -> Client:
         raise OldfilmError("The scheduler's address is not usable: give one like tcp://HOST:8786.")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Our own errors say what failed.
     try:
-        return Client(scheduler, timeout=PATIENCE_SECONDS, set_as_default=False)
+        return Client(
+            scheduler, timeout=PATIENCE_SECONDS, security=Security(), set_as_default=False
+        )
     except (OSError, RuntimeError) as error:
         raise OldfilmError(
             f"No Dask scheduler answers at {scheduler}: start it, or correct the address."
@@ -120,7 +123,7 @@ def compute(
                 if future.done():
                     return future.result()
                 poll()
-    except (KilledWorker, WorkerKilled):
+    except KilledWorker, WorkerKilled:
         raise WorkerKilled(f"its worker was killed, perhaps {_memory_cause(client)}") from None
     except GpuFault as fault:
         _replace(client, fault.worker)
