@@ -1,13 +1,17 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 
 .PHONY: install demo test test-flows test-formats test-services test-wheel test-extra lint bench
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+# pip compiles OpenTimelineIO, which without CMAKE_ARGS can pick another Python from the PATH.
+.venv/.installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	CMAKE_ARGS=-DPYBIND11_FINDPYTHON=ON $(BIN)/pip install --quiet --constraint constraints.txt \
+		--editable '.[dev,torchvision,brisque]'
 	touch $@
 
 demo: install
@@ -33,17 +37,8 @@ test-services: install .servers/.installed
 test-wheel: install
 	$(BIN)/pytest -q tests/wheel/test_*.py
 
-# torchvision needs another torch than the one that the rest is tested with.
-test-extra: .venv-extra/.installed
-	.venv-extra/bin/pytest -q tests/extra
-
-.venv-extra/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv-extra
-	grep -v '^torch==' constraints.txt > .venv-extra/constraints.txt
-	.venv-extra/bin/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1
-	.venv-extra/bin/pip install --quiet --no-compile --constraint .venv-extra/constraints.txt \
-		--editable '.[torchvision,brisque]' pytest
-	touch $@
+test-extra: install
+	$(BIN)/pytest -q tests/extra/test_*.py
 
 lint: install
 	$(BIN)/ruff check .

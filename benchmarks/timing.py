@@ -35,7 +35,7 @@ class Cost(NamedTuple):
     steps: Mapping[str, float] = {}
     """The core-seconds that each step took, and the whole `call` and `process`."""
 
-    def of(self, step: str) -> "Cost":
+    def of(self, step: str) -> Cost:
         return self._replace(seconds=self.steps[step])
 
 

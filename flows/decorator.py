@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 from prefect import Flow, flow
 from pydantic import MISSING
@@ -12,10 +12,8 @@ from oldfilm.errors import is_expected, plain_s3_faults
 from oldfilm.tasks.logs import connect_log
 from oldfilm.tasks.states import stopped_by
 
-P = ParamSpec("P")
 
-
-def oldfilm_flow(name: str, run_name: Any) -> Callable[[Callable[P, Any]], Flow[P, Any]]:
+def oldfilm_flow[**P](name: str, run_name: Any) -> Callable[[Callable[P, Any]], Flow[P, Any]]:
     """Declare a flow, which an expected error ends with one sentence."""
 
     def declare(function: Callable[P, Any]) -> Flow[P, Any]:

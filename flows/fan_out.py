@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from functools import cached_property, partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client
 from prefect.futures import PrefectFuture
@@ -35,8 +35,7 @@ from oldfilm.tasks.states import result_of
 _MOST_FAILURES_IN_A_ROW = 10
 """Past this the fault is the machine's, and every other shot would wait out its retries too."""
 
-Compute = Callable[[], str]
-T = TypeVar("T")
+type Compute = Callable[[], str]
 
 
 class Workers(ExitStack):
@@ -69,7 +68,7 @@ class Workers(ExitStack):
         if self._closed.is_set() or self._turn.cancelled.is_set():
             raise OldfilmError("The run was stopped: run it again.") from None
 
-    def call(self, title: str, step: Callable[[], T]) -> T:
+    def call[T](self, title: str, step: Callable[[], T]) -> T:
         self._check_not_stopped()
         return result_of(reel_step(title, step, return_state=True))
 

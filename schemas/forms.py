@@ -1,7 +1,7 @@
 """The fields of the flows' forms in the Prefect UI."""
 
 import re
-from typing import Annotated, Any, Literal, TypeAlias, Union, get_args
+from typing import Annotated, Any, Literal, Union, get_args
 
 from pydantic import (
     BaseModel,
@@ -23,7 +23,7 @@ from oldfilm.schemas.timecode import PATTERN
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS
 from oldfilm.stages.settings import File, FileOrAuto, FileOrOff, Pictures, Points
 
-_NONE: TypeAlias = SkipJsonSchema[None]
+_NONE = Annotated[None, SkipJsonSchema()]
 """Python may give None. A form would show it as a second kind of value, so there it is left out."""
 
 

@@ -45,7 +45,7 @@ class Shot(Record):
     def key(self) -> str:
         return f"{self.start}-{self.stop}"
 
-    def split(self, longest: int) -> list["Shot"]:
+    def split(self, longest: int) -> list[Shot]:
         """The same frames in the fewest equal runs that are no longer."""
         length = len(self.frames)
         count = -(-length // longest)
@@ -101,7 +101,7 @@ class Source(Record):
         sidecars = sorted(file.sha256 for file in self.sidecars)
         return digest([file.sha256 for file in self.files], sidecars)
 
-    def completes(self, earlier: "Source", *, archived: bool) -> bool:
+    def completes(self, earlier: Source, *, archived: bool) -> bool:
         """Whether this is the `earlier` scan.
 
         Until that is archived, frames may be added and sidecars corrected. Then only sidecars may

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -37,10 +37,10 @@ from oldfilm.schemas.timecode import Timecode
 from oldfilm.stages import QUALITY_CHECKS, SETTINGS, STAGES, Check, Correct, Restore, Stage
 from oldfilm.stages.settings import Model, Setting, files_in
 
-S = TypeVar("S", bound=Settings)
 
-
-def _declared(fields: dict[str, Any], *, first: bool = False) -> Callable[[type[S]], type[S]]:
+def _declared[S: Settings](
+    fields: dict[str, Any], *, first: bool = False
+) -> Callable[[type[S]], type[S]]:
     """Give a model the fields that the stages declare, before its own or after them."""
 
     def extend(model: type[S]) -> type[S]:
@@ -171,7 +171,7 @@ class Recipe(Settings):
             raise ValueError(f"the cut at frame {min(both)} is both added and removed")
         return self
 
-    def over(self, earlier: "Recipe") -> "Recipe":
+    def over(self, earlier: Recipe) -> Recipe:
         """`earlier`, with the settings that this recipe states in place of its own."""
         before, stated = (r.model_dump(exclude_unset=True) for r in (earlier, self))
         groups = {n: before.get(n, {}) | stated.get(n, {}) for n in ("limits", "cubes", "about")}
@@ -189,7 +189,7 @@ class Recipe(Settings):
             update={"timecode": timecode, "about": self.about.stated}
         )
 
-    def counted(self, info: ScanInfo) -> "Recipe":
+    def counted(self, info: ScanInfo) -> Recipe:
         """This recipe with a number for each frame that it gives by timecode. `info` is `timed`."""
 
         def numbered(name: str, value: Any) -> Any:
@@ -210,7 +210,7 @@ class Recipe(Settings):
         counted = {name: new for name, old in stated.items() if (new := numbered(name, old)) != old}
         return make_recipe(**counted).over(self) if counted else self
 
-    def with_shots(self, given: Sequence[ShotSettings]) -> "Recipe":
+    def with_shots(self, given: Sequence[ShotSettings]) -> Recipe:
         """This recipe with settings for some ordered ranges, over any that their frames had."""
         shots, edges = [], {e for each in (*self.shots, *given) for e in (each.start, each.stop)}
         for start, stop in pairwise(sorted(edges)):
@@ -219,14 +219,14 @@ class Recipe(Settings):
                 shots.append({"start": start, "stop": stop} | (old or {}) | (new or {}))
         return make_recipe(shots=shots).over(self)
 
-    def with_cuts(self, added: Collection[int], removed: Collection[int]) -> "Recipe":
+    def with_cuts(self, added: Collection[int], removed: Collection[int]) -> Recipe:
         """This recipe with corrected cuts, which undo any earlier ones at the same frames."""
         return make_recipe(
             add_cuts=[*(set(self.add_cuts) - set(removed)), *added],
             remove_cuts=[*(set(self.remove_cuts) - set(added)), *removed],
         ).over(self)
 
-    def resolved(self) -> "Recipe":
+    def resolved(self) -> Recipe:
         """This recipe with every default stated, so that a later default cannot change it."""
         return Recipe(**self.model_dump())
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from itertools import batched
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,7 +25,7 @@ def _corners(given: Any) -> Any:
     """Pairs, for which one run of numbers can stand."""
     flat = _numbers(given)
     if isinstance(flat, list | tuple) and not any(isinstance(n, list | tuple) for n in flat):
-        return [flat[n : n + 2] for n in range(0, len(flat), 2)]
+        return [*batched(flat, 2, strict=False)]
     return given
 
 
@@ -104,7 +105,7 @@ def _listed(given: Any) -> Any:
             if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(given)):
                 raise ValueError("put regions that use aliases in a recipe file")
             given = yaml.load(given, yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError, RecursionError:
             given = ""
         if not isinstance(given, dict | list):
             raise ValueError("give off, or such as {start: 9, box: [4, 2, 30, 20], action: keep}")

@@ -67,7 +67,7 @@ class Timecode(int):
     text: str
 
     @classmethod
-    def of(cls, typed: object) -> "Timecode":
+    def of(cls, typed: object) -> Timecode:
         text = parse_timecode(typed)
         frame = cls("1" + re.sub("[:;]", "", text))
         frame.text = text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from uuid import uuid4
 
 import numpy as np
@@ -29,8 +29,6 @@ from oldfilm.schemas.scan import ScanInfo
 from oldfilm.stages.restore import Restore
 from oldfilm.store.files import scratch, temporary_folder
 from oldfilm.store.paths import Place, local
-
-Frames = TypeVar("Frames", xr.DataArray, np.ndarray)
 
 _AXES = (
     ("frame", "frames", "time", "t"),
@@ -60,7 +58,7 @@ def _by_frame(plan: ReelPlan) -> xr.Dataset:
     return dataset.chunk(frame=1, token=uuid4().hex).assign_coords(dataset.coords)
 
 
-def restore_array(
+def restore_array[Frames: (xr.DataArray, np.ndarray)](
     frames: Frames,
     mode: Literal["repair", "enhance"] = "repair",
     *,

@@ -15,7 +15,7 @@ from oldfilm.codebook.pair import Pair, study
 from oldfilm.errors import OldfilmError
 from oldfilm.imaging.spectra import covered, resample
 
-Frames = tuple[Capture, Capture] | tuple[Capture, Capture, np.ndarray | None]
+type Frames = tuple[Capture, Capture] | tuple[Capture, Capture, np.ndarray | None]
 """Good, faded, and perhaps a mask `(y, x)` of the faded frame: not zero where it is left out."""
 
 _VISIBLE = 380, 780

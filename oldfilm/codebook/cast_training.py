@@ -9,7 +9,7 @@ from torch.nn.functional import conv2d
 from oldfilm.codebook import cast
 from oldfilm.codebook.density import rgb_density
 
-Example = Callable[[], tuple[np.ndarray, ...]]
+type Example = Callable[[], tuple[np.ndarray, ...]]
 """Gives new RGB pictures of one stock: any good one, and then a good one and its faded twin."""
 
 _WIDTH, _BATCH = 32, 12

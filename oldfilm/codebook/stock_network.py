@@ -17,7 +17,7 @@ GROUP = 6
 OUTPUTS = 3 * TERMS + 2
 _FROM_OPPONENTS = np.linalg.inv(OPPONENTS) * np.array([0.2, 0.1, 0.1], np.float32)
 
-Weights = Mapping[str, Any]
+type Weights = Mapping[str, Any]
 
 
 class Opinion(NamedTuple):

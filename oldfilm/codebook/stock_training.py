@@ -39,7 +39,7 @@ class _Lesson(NamedTuple):
     answers: np.ndarray  # the chance that the odds are to give, and how much the colours count
 
 
-Weights = dict[str, np.ndarray]
+type Weights = dict[str, np.ndarray]
 
 
 def train(reels: Callable[[float], Reel], count: int, epochs: int) -> dict[str, Weights]:

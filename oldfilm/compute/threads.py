@@ -3,19 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import TypeVar
 
 from oldfilm.compute.devices import WorkerSlot, worker_slots
 from oldfilm.pipeline.jobs import Work
 from oldfilm.progress import bar
 
-T = TypeVar("T")
-
 
 class Threads:
     """The executor of the direct commands."""
 
-    def call(self, title: str, step: Callable[[], T]) -> T:
+    def call[T](self, title: str, step: Callable[[], T]) -> T:
         return step()
 
     def process(self, jobs: Sequence[Work]) -> None:

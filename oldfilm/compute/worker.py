@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import wraps
 from math import inf
-from typing import ParamSpec
 
 import av
 from distributed import Event, get_worker
@@ -19,12 +18,11 @@ from oldfilm.store.lease import Lease
 GPU = "GPU"
 """The Dask resource."""
 
-P = ParamSpec("P")
 
 _jobs_left: float = inf
 
 
-def with_sendable_errors(work: Callable[P, str]) -> Callable[P, str]:
+def with_sendable_errors[**P](work: Callable[P, str]) -> Callable[P, str]:
     """Have an expected error reach the flow as itself.
 
     Dask pickles an error with all its causes. One of PyAV's among them makes it an unknown fault.

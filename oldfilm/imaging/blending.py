@@ -19,7 +19,7 @@ _EXPLAINED = 0.04
 _LOOSELY_EXPLAINED = 0.18
 """The same, for a blend whose neighbours leave over far more. Compression takes grain from it."""
 
-Weights = dict[int, float]
+type Weights = dict[int, float]
 
 
 def _gram(products: np.ndarray, start: int, count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-Pair = tuple[int | None, int | None]
+type Pair = tuple[int | None, int | None]
 """The frames whose even and odd rows make a picture. None where a field has no match."""
 
 _COLUMNS = 120

@@ -126,7 +126,7 @@ def _along_flow(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow)
         cv2.normalize(detail, detail.copy(), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
         for detail in (first, second)
     )
-    motion = flow.calc(first_bytes, second_bytes, None)  # type: ignore[call-overload]
+    motion = flow.calc(first_bytes, second_bytes, None)
     motion = cv2.blur(motion, (FLOW_SMOOTHING, FLOW_SMOOTHING))
     y, x = np.indices(first.shape, np.float32)
     warped = cv2.remap(second, x + motion[..., 0], y + motion[..., 1], cv2.INTER_LINEAR)

@@ -7,14 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from typing import TypeVar
 
 _THREADS = min(os.cpu_count() or 1, 4)
 _LONGEST_WAIT = 120
 """In seconds."""
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @cache
@@ -25,7 +21,7 @@ def cores() -> int:
     return cpu_count()
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int = _THREADS,
@@ -44,7 +40,7 @@ def in_parallel(
             yield queue.popleft().result()
 
 
-def ahead(items: Iterable[Item]) -> Iterator[Item]:
+def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, none of them None, each made on a thread while the one before is in use."""
     iterator = iter(items)
     with _pool(1) as (pool, coming):

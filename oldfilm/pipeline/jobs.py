@@ -281,4 +281,4 @@ def _failure(title: str, error: Exception) -> Failure:
     return Failure(reason=reason)
 
 
-Work = Job | TileJob | Pass
+type Work = Job | TileJob | Pass

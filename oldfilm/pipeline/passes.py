@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import ClassVar, NoReturn, TypeVar
+from typing import ClassVar, NoReturn
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
@@ -76,10 +76,7 @@ class Pass(ABC):
         raise error
 
 
-P = TypeVar("P", bound=Pass)
-
-
-def undone(jobs: Sequence[P]) -> list[P]:
+def undone[P: Pass](jobs: Sequence[P]) -> list[P]:
     """The jobs that have no current record, longest first."""
     threads = 0 if not jobs or isinstance(jobs[0].reel.folder, Path) else REQUESTS
     done = in_parallel(lambda job: job.is_done(), jobs, threads)

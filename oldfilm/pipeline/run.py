@@ -30,7 +30,7 @@ def run_reel(reel: Reel, executor: Executor) -> Location:
     for _ in range(3 + len(STAGES)):
         try:
             return _attempt(reel, executor)
-        except (StoreDamaged, FrameLost):
+        except StoreDamaged, FrameLost:
             forget_measurements(reel)
             log.warning("%s: its store was damaged, and what was lost is made again", reel.name)
     return _attempt(reel, executor)

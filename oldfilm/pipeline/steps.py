@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from oldfilm.pipeline.fading import needs_survey, survey_fading
 from oldfilm.pipeline.ingest import begin_ingest
@@ -14,13 +14,11 @@ from oldfilm.progress import log
 from oldfilm.reel.plan import ReelPlan, Step
 from oldfilm.store.reel import Reel
 
-T = TypeVar("T")
-
 
 class Executor(Protocol):
     """What does the work: Prefect and Dask, or threads of this process."""
 
-    def call(self, title: str, step: Callable[[], T]) -> T:
+    def call[T](self, title: str, step: Callable[[], T]) -> T:
         """Run a step that takes the whole reel."""
 
     def process(self, jobs: Sequence[Work]) -> None:

@@ -8,7 +8,7 @@ from oldfilm.imaging.overscan import Rectangle
 from oldfilm.imaging.picture import Picture
 from oldfilm.schemas.manifest import Cuts, Manifest
 
-Position = tuple[float, float, float]
+type Position = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Area:
     is_unclear: bool = False
 
     @classmethod
-    def of(cls, manifest: Manifest, found: Cuts | None) -> "Area":
+    def of(cls, manifest: Manifest, found: Cuts | None) -> Area:
         picture, asked = manifest.info.picture, manifest.recipe.picture
         if manifest.info.cubes or asked != "auto" or found is None:
             return cls(picture, _in_chroma_blocks(None if manifest.info.cubes else asked, picture))
@@ -42,7 +42,7 @@ class Area:
             found.surround == "unclear",
         )
 
-    def during(self, frames: range) -> "Area":
+    def during(self, frames: range) -> Area:
         """The same, with only these frames' positions."""
         film = {n: self.film[n] for n in frames if n in self.film}
         return replace(

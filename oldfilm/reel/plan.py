@@ -49,7 +49,7 @@ class ReelPlan:
     steps: tuple[Step, ...]
 
     @classmethod
-    def of(cls, reel: Reel, manifest: Manifest | None = None) -> "ReelPlan":
+    def of(cls, reel: Reel, manifest: Manifest | None = None) -> ReelPlan:
         """The plan as the store stands, or as it would be under another manifest."""
         manifest, cuts = manifest or reel.need(Manifest), reel.get(Cuts)
         info, recipe, steps = manifest.info, manifest.recipe, list[Step]()

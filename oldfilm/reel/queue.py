@@ -12,7 +12,7 @@ from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Finding, Verdict
 from oldfilm.stages import Restore
 
-Kind = Literal["failed", "largest", "uncertain", "left"]
+type Kind = Literal["failed", "largest", "uncertain", "left"]
 
 _MOST, _MOST_FAILED = 40, 200
 """Frames of each kind."""
@@ -51,7 +51,7 @@ def read_table(file: Location, wanted: Callable[[str], bool] = bool) -> pd.DataF
     try:
         text = BytesIO(file.read_bytes())
         return pd.read_csv(text, index_col="frame", usecols=lambda c: c == "frame" or wanted(c))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return pd.DataFrame()
 
 

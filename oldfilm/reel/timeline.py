@@ -18,7 +18,7 @@ class Timeline:
     """With the rate and timecode that are delivered."""
 
     @classmethod
-    def of(cls, info: ScanInfo, recipe: Recipe, cuts: Iterable[int], length: int) -> "Timeline":
+    def of(cls, info: ScanInfo, recipe: Recipe, cuts: Iterable[int], length: int) -> Timeline:
         """Shots end at the cuts as corrected, at gaps, and at the ends of the recipe's ranges."""
         found = set(cuts) - set(recipe.remove_cuts)
         ranges = (edge for shot in recipe.shots for edge in (shot.start, shot.stop))

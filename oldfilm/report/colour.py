@@ -32,6 +32,6 @@ def colouring(plan: ReelPlan, tables: Tables) -> Colouring | None:
 def _picture(key: Path) -> str | None:
     try:
         rgb = cv2.imdecode(np.frombuffer(key.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB)
-    except (OSError, cv2.error):
+    except OSError, cv2.error:
         return None
     return None if rgb is None else jpegs([shrink(rgb, 180)], 6000)[0]

@@ -39,7 +39,7 @@ class Frames:
         """A layer's upright frame or else its trace. None if that is lost or was never made."""
         try:
             frame = self.dataset.variables[trace or layer][number].to_numpy()
-        except (FrameLost, KeyError):
+        except FrameLost, KeyError:
             return None
         picture = self.pictures[layer].as_mask() if trace else self.pictures[layer]
         for later in self.transforms[list(self.pictures).index(layer) :]:

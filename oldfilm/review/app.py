@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 from starlette.applications import Starlette
@@ -27,8 +27,6 @@ from oldfilm.schemas.manifest import SCAN, Manifest
 from oldfilm.schemas.recipe import explain
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
-
-A = TypeVar("A", bound=Asked)
 
 _MOST_ASKED, _MOST_UPLOADED = 8_000_000, 500_000_000
 _JSON = TypeAdapter[Any](Any)
@@ -77,7 +75,7 @@ class _Api:
         footage = footage_of(reel, self._reels.archive)
         return content.summary(footage) | {"revision": seen} if footage else {}
 
-    def _at(self, reel: Reel, kind: type[A], body: bytes) -> tuple[Footage, A]:
+    def _at[A: Asked](self, reel: Reel, kind: type[A], body: bytes) -> tuple[Footage, A]:
         asked: Any = kind.model_validate_json(body)
         footage = self._footage(reel, asked.seen)
         if not footage or asked.frame >= footage.timeline.length:

@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from oldfilm.codebook.correction import Correction
 
-Numbers = tuple[float, ...]
+type Numbers = tuple[float, ...]
 
 
 def numbers(values: np.ndarray) -> Numbers:

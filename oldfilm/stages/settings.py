@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NewType, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Literal, NamedTuple, NewType
 
 # A setting of one of these four types names files, which are hashed, sent to workers and packaged.
 File = Path | None
@@ -48,7 +46,7 @@ class Setting(NamedTuple):
         return (self.flag.replace("--", "--no-"),) if self.type is bool else (self.flag, "off")
 
 
-def setting(
+def setting[T](
     default: T,
     about: str,
     *,

@@ -130,7 +130,7 @@ def verify(package: Place) -> list[str]:
         return _problems(_Bag(folder))
 
 
-def _problems(bag: "_Bag") -> list[str]:
+def _problems(bag: _Bag) -> list[str]:
     expected, malformed = bag.checksums()
     malformed += [name for name, form in _TAGS.items() if not form.fullmatch(bag.text(name))]
 

@@ -36,7 +36,7 @@ def names_in(folder: Location) -> list[str]:
         if isinstance(folder, Path):
             return os.listdir(folder)  # noqa: PTH208 - a reel has thousands of receipts
         keys = folder.fs.ls(folder.path, detail=False)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     except PermissionError as error:  # s3fs gives S3's words, and not the place.
         cause = error.strerror or str(error).rstrip(".")

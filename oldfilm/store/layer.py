@@ -48,7 +48,7 @@ def opens(place: Location) -> bool:
     """Whether a store or one of its layers is there, with metadata that can be read."""
     try:
         zarr.open(zarr_store(place), mode="r", zarr_format=3)
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         return False
     return True
 
@@ -66,14 +66,14 @@ class Layer:
     @classmethod
     def for_pictures(
         cls, store: Location, name: str, length: int, picture: Picture, channel: str = "channel"
-    ) -> "Layer":
+    ) -> Layer:
         """The layer `(frame, y, x, channel)`, created if it is not there."""
         attributes = asdict(picture) | {"rectangle": [0, 0, picture.width, picture.height]}
         shape = dict(zip(("frame", "y", "x", channel), (length, *picture.shape), strict=True))
         return cls.require(store, name, shape, picture.dtype, attributes)
 
     @classmethod
-    def for_traces(cls, store: Location, name: str, length: int, picture: Picture) -> "Layer":
+    def for_traces(cls, store: Location, name: str, length: int, picture: Picture) -> Layer:
         """The 8-bit layer `(frame, y, x)`, created if it is not there."""
         shape = {"frame": length, "y": picture.height, "x": picture.width}
         return cls.require(store, name, shape, np.dtype("u1"), {})
@@ -87,7 +87,7 @@ class Layer:
         dtype: np.dtype,
         attributes: Any,
         rows: int | None = None,
-    ) -> "Layer":
+    ) -> Layer:
         """The layer, made anew unless it has frames of this shape. `rows` splits them in chunks."""
         sizes = tuple(shape.values())
         if (store / name / "zarr.json").exists() and cls(store, name).array.shape[1:] == sizes[1:]:
@@ -195,7 +195,7 @@ class Layer:
                 self.array[number : number + 1, stored] = values[None, own]
         return frame_hash(frame)
 
-    def adopt(self, number: int, other: "Layer") -> None:
+    def adopt(self, number: int, other: Layer) -> None:
         """Take a frame, as it is stored, from a layer of the same shape and type."""
         pairs = zip(other._chunks(number, _WHOLE), self._chunks(number, _WHOLE), strict=True)
         for source, target in pairs:

@@ -6,7 +6,7 @@ import tempfile
 import unicodedata
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # Commands that read only disks start without the means to re
 
     from oldfilm.schemas.location import Location
 
-Place = Union[str, os.PathLike[str], "UPath"]
+type Place = str | os.PathLike[str] | UPath
 
 _LONGEST_NAME = 200
 """Bytes. File systems allow 255, and the package adds suffixes."""
@@ -38,7 +38,7 @@ def local(place: Place) -> Path:
     return path
 
 
-def resolve_location(place: Place) -> "Location":
+def resolve_location(place: Place) -> Location:
     """A place on a disk, or in S3."""
     if not str(place).startswith("s3://"):
         return local(place)
@@ -54,7 +54,7 @@ def resolve_location(place: Place) -> "Location":
     return inside(location(url[1]), "/".join(parts))
 
 
-def inside(folder: "Location", name: str) -> "Location":
+def inside(folder: Location, name: str) -> Location:
     if "::" in name and not isinstance(folder, Path):  # To fsspec it joins two URLs.
         raise OldfilmError(f"{name!r} has '::' in it, which cannot be used in S3: rename it.")
     return folder / name if name else folder
@@ -65,7 +65,7 @@ def check_text(path: Path) -> None:
         raise OldfilmError(f"{os.fsencode(path)!r} has a name that is not UTF-8: rename it.")
 
 
-def work_folder(work: Place | None) -> "Location":
+def work_folder(work: Place | None) -> Location:
     return resolve_location(
         work or os.environ.get("OLDFILM_WORK") or user_data_path("oldfilm") / "work"
     )
@@ -87,7 +87,7 @@ def check_packable(file: Path) -> None:
         raise OldfilmError(f"{str(file)!r} has a name that a BagIt package cannot list: rename it.")
 
 
-def check_writable(folder: "Location") -> None:
+def check_writable(folder: Location) -> None:
     """Prove that `folder` could be made and written, leaving nothing behind."""
     try:
         if isinstance(folder, Path):
@@ -104,7 +104,7 @@ def check_writable(folder: "Location") -> None:
         ) from error
 
 
-def check_apart(written: "Location", kept: "Location") -> None:
+def check_apart(written: Location, kept: Location) -> None:
     inner, outer = (
         f"{(os.path.realpath(place) if isinstance(place, Path) else str(place)).rstrip('/')}/"
         for place in (written, kept)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -31,13 +30,11 @@ from oldfilm.store.durable import sync, write_whole
 from oldfilm.store.files import REQUESTS, discard, names_in, remove
 from oldfilm.store.lease import Lease
 
-R = TypeVar("R", bound=BaseModel)
-
 STATES = ".reels"
 """The folder, within the work folder, that holds each reel's state."""
 
 
-def read_record(path: Location, kind: type[R]) -> R:
+def read_record[R: BaseModel](path: Location, kind: type[R]) -> R:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -103,14 +100,18 @@ class Reel:
             return self.folder / "checks" / f"{layer}.{_NAMES[kind]}"
         return self.folder / _NAMES[kind]
 
-    def get(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R | None:
+    def get[R: BaseModel](
+        self, kind: type[R], layer: str = "", part: Shot | Tile | None = None
+    ) -> R | None:
         """The reel's, a layer's or a shot's record of this kind, if there is one."""
         try:
             return self.need(kind, layer, part)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
-    def need(self, kind: type[R], layer: str = "", part: Shot | Tile | None = None) -> R:
+    def need[R: BaseModel](
+        self, kind: type[R], layer: str = "", part: Shot | Tile | None = None
+    ) -> R:
         return read_record(self._path(kind, layer, part), kind)
 
     def put(self, record: BaseModel, layer: str = "", part: Shot | Tile | None = None) -> None:

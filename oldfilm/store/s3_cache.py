@@ -38,7 +38,7 @@ class FileHandle:
     marks: tuple[int, int]
 
     @classmethod
-    def of(cls, place: Location, local: Path) -> "FileHandle":
+    def of(cls, place: Location, local: Path) -> FileHandle:
         status = local.stat()
         return cls(place, local, (status.st_size, status.st_mtime_ns))
 

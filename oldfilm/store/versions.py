@@ -37,7 +37,7 @@ def provenance(package: Location) -> Provenance | None:
         with suppress(ValidationError):
             return Provenance.model_validate_json(text)
         json.loads(text)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return read_record(path, Provenance)
 

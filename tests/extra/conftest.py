@@ -23,7 +23,7 @@ def offline(monkeypatch, tmp_path):
 def torchvision():
     try:
         import torchvision
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         pytest.skip("the torchvision extra does not import")
     return torchvision
 

@@ -179,7 +179,7 @@ def test_a_dissolve_is_cut_once(rng, length):
 
 def test_a_focus_pull_is_no_dissolve(rng):
     sigmas = 0.1 + 4 * np.sin(np.linspace(0, np.pi, 24)) ** 2
-    frames = map(cv2.GaussianBlur, shot(rng, 24, pan=3), [(0, 0)] * 24, sigmas)
+    frames = map(cv2.GaussianBlur, shot(rng, 24, pan=3), [(0, 0)] * 24, sigmas, strict=True)
     assert cuts(worn(frames, rng)) == []
 
 

@@ -95,7 +95,7 @@ def test_whatever_bagit_rejects_is_rejected(original, tmp_path):
             retag(package)
         try:
             bagit.Bag(str(package)).validate()
-        except (bagit.BagError, ValueError):
+        except bagit.BagError, ValueError:
             rejected += 1
             assert verify(package), file.read_bytes()
     assert rejected > 30

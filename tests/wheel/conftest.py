@@ -1,7 +1,6 @@
 """The checkout, built and installed as a user would: away from it, with nothing pinned."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -49,11 +48,11 @@ def wheel_from_git(clone, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def environment(wheel, tmp_path_factory):
-    """Only torch is held to the tested release, as another can be gigabytes."""
+    """Installed as the README says."""
     folder = tmp_path_factory.mktemp("environment")
-    [torch] = re.findall(r"^torch==.*", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    variables = os.environ | {"CMAKE_ARGS": "-DPYBIND11_FINDPYTHON=ON"}
     call(sys.executable, "-m", "venv", folder)
-    call(folder / "bin" / "pip", "install", "--no-compile", torch, wheel, cwd=folder)
+    call(folder / "bin" / "pip", "install", "--no-compile", wheel, cwd=folder, env=variables)
     yield folder
     shutil.rmtree(folder)
 

@@ -10,7 +10,7 @@ from oldfilm.imaging.overscan.lines import SEEN, blank_rows, edge_strength, peak
 _HEIGHT = 0.975
 """A small gauge's picture, as a share of its pitch."""
 
-_Side = tuple[float, float]
+type _Side = tuple[float, float]
 """A place, and the strength of the edge there."""
 
 

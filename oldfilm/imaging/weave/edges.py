@@ -8,7 +8,7 @@ import numpy as np
 from oldfilm.imaging.resampling import uncovered
 from oldfilm.imaging.shot_frames import ShotFrames
 
-Neighbour = tuple[int, np.ndarray]
+type Neighbour = tuple[int, np.ndarray]
 """A frame's index, and the affine map into it from this one."""
 
 

@@ -17,7 +17,7 @@ from oldfilm.schemas.scan import ScanInfo
 from oldfilm.schemas.timecode import frames_since_midnight, skipped_numbers
 from oldfilm.store.payload import PRORES
 
-AnyScan = media.Scan | CubeScan
+type AnyScan = media.Scan | CubeScan
 
 
 def open_any(

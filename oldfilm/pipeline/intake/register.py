@@ -93,7 +93,7 @@ def _refusal_recorded(request: RunRequest, name: str | None) -> Iterator[None]:
     """Have `status` list a scan that is refused. A path that leads nowhere is no reel."""
     try:
         yield
-    except (Busy, S3Fault):
+    except Busy, S3Fault:
         raise
     except OldfilmError as error:
         with suppress(OldfilmError, OSError):

@@ -28,7 +28,7 @@ from oldfilm.store import paths
 from oldfilm.store.s3_cache import FileTree, S3Cache, file_tree
 from oldfilm.store.versions import ArchiveVersions
 
-Listed = Listing | CubeScan
+type Listed = Listing | CubeScan
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from oldfilm.store.payload import PRORES, has_edit_lists
 
 _COLOURS = {"failed": "RED", "largest": "YELLOW", "uncertain": "CYAN", "left": "MAGENTA"}
 
-Marked = dict[Shot, list[ToCheck]]
+type Marked = dict[Shot, list[ToCheck]]
 
 
 def write_edit_lists(plan: ReelPlan, folder: Path) -> None:

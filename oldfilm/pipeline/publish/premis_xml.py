@@ -59,7 +59,7 @@ class Entity:
     links: Sequence[Link] = ()
 
 
-Object = File | Representation | Entity
+type Object = File | Representation | Entity
 _TYPES = {File: "file", Representation: "representation", Entity: "intellectualEntity"}
 
 

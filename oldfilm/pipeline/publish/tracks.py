@@ -28,7 +28,7 @@ class Track(NamedTuple):
     def file_name(self, reel: Reel) -> str:
         return f"{reel.name}.{self.ending}"
 
-    def for_pieces(self) -> "Track":
+    def for_pieces(self) -> Track:
         """The same without what only the whole file has, so that a change to that reuses them."""
         whole = {
             "sound": (),

@@ -22,7 +22,7 @@ from oldfilm.stages.protocol import TERM_COLUMNS
 from oldfilm.store.layer import FrameLost, Layer, frame_hash
 from oldfilm.store.reel import Reel
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 REACH = 2
 """The frames on each side that a row can depend on."""
