@@ -106,7 +106,7 @@ def test_ffmpeg_gives_the_same_result_from_the_lut(tmp_path):
     (tmp_path / "shot.cube").write_text(cube_file(stage.correction(), "shot"))
     frame = av.VideoFrame.from_ndarray(np.uint16(np.rint(faded * 65535)), "rgb48le")
     graph = av.filter.Graph()
-    source = graph.add_buffer(width=frame.width, height=frame.height, format="rgb48le")
+    source = graph.add_buffer(template=frame, time_base=av.AVRational(1, 24))
     nodes = graph.add("lut3d", file=str(tmp_path / "shot.cube")), graph.add("buffersink")
     graph.link_nodes(source, *nodes).configure()
     graph.push(frame)
