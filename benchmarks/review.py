@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,7 @@ from benchmarks import film, table
 from oldfilm.compute.threads import Threads
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.intake.request import RunRequest
-from oldfilm.pipeline.qc.pieces import measure_jobs
-from oldfilm.pipeline.qc.validate import validate
+from oldfilm.pipeline.run import check_layer
 from oldfilm.pipeline.steps import treat
 from oldfilm.reel.state import record_sighting, record_state
 from oldfilm.schemas.manifest import SCAN, Cuts, Receipt, Shot
@@ -54,14 +54,9 @@ def _specks(self: Restore, frames: Any, device: str, wanted: slice) -> Iterator[
 def _restored(scan: Path, folder: Path) -> Iterator[Reel]:
     request = RunRequest(scan, folder / "archive", folder / "work", recipe=Recipe(picture="whole"))
     with registered(request) as reel, patch.object(Restore, "__call__", _specks):
-        treat(reel, threads := Threads(), lambda plan, step: _check(threads, plan, step))
+        treat(reel, threads := Threads(), partial(check_layer, threads))
         record_state(reel, "review", result="0" * 64, needs_person=True)
         yield reel
-
-
-def _check(threads: Threads, plan: Any, step: Any) -> None:
-    threads.process(measure_jobs(plan, step))
-    validate(plan, step)
 
 
 def _lengthen(reel: Reel) -> None:

@@ -22,8 +22,6 @@ from oldfilm.compute.worker import GPU, run_local, run_remote, tell_jobs_left
 from oldfilm.errors import OldfilmError, ReelWaiting, sentence
 from oldfilm.flows.overlap import Turn, current_turn
 from oldfilm.pipeline.jobs import Work
-from oldfilm.pipeline.passes import Pass
-from oldfilm.pipeline.publish.pieces import EncodeJob
 from oldfilm.progress import bar, log
 from oldfilm.schemas.forms import Gpu
 from oldfilm.schemas.night import is_past
@@ -76,10 +74,9 @@ class Workers(ExitStack):
         """Run every job. A stage's failures are left for validation, and any other is raised."""
         if not jobs:
             return
-        if isinstance(jobs[0], EncodeJob):
+        if jobs[0].lets_next_reel_start:
             self._turn.packaging.set()
-        # A deadline stops only stages, so that a reel whose shots are all done is archived.
-        deadline = None if isinstance(jobs[0], Pass) else self._deadline
+        deadline = self._deadline if jobs[0].stops_at_deadline else None
         _check_deadline(deadline, jobs)
         if self._scheduler:
             self.check()
@@ -103,7 +100,7 @@ class Workers(ExitStack):
                     waiting and running < capacity() and not (fatal or _halted(deadline, failures))
                 ):
                     job, compute = waiting.pop()
-                    task = reel_step if isinstance(job, Pass) else process
+                    task = reel_step if job.failure_ends_run else process
                     future, running = task.submit(job.title, compute), running + 1
                     future.add_done_callback(lambda done, job=job: ended.put((job, done)))  # type: ignore[misc]
                 if not running:
@@ -124,8 +121,7 @@ class Workers(ExitStack):
 
     def _on_this_machine(self, jobs: Sequence[Work]) -> tuple[Callable[[], int], list[Compute]]:
         slots = worker_slots(jobs, gpus=self._gpu != "off")
-        # Idle workers stay, unless a stage needs their memory or must keep to its GPUs.
-        if len(slots) > len(self._client.cluster.workers) or not isinstance(jobs[0], Pass):
+        if len(slots) > len(self._client.cluster.workers) or jobs[0].dismisses_idle_workers:
             self._client.cluster.scale(len(slots))
         self._client.wait_for_workers(len(slots), timeout=300)
         calls = [partial(self._compute, run_local, (job, slots[0]), {}) for job in jobs]

@@ -16,7 +16,6 @@ from oldfilm.compute.tls import Security
 from oldfilm.compute.worker import GPU, can_write
 from oldfilm.errors import GpuFault, OldfilmError, WorkerKilled
 from oldfilm.pipeline.jobs import Work
-from oldfilm.pipeline.passes import Pass
 from oldfilm.store.reel import Reel
 
 PATIENCE_SECONDS = 20
@@ -156,7 +155,7 @@ def _replace(client: Client, address: str) -> None:
 
 def can_read_scan(client: Client, job: Work) -> bool:
     """Whether every worker sees the scan's files, if a job reads any. A disk may be the flow's."""
-    if not isinstance(job, Pass) or not job.scan_files:
+    if not job.scan_files:
         return True
     answers = client.run(job.scan_files[0].is_within_reach, on_error="return")
     return all(answer is True for answer in answers.values())

@@ -1,19 +1,41 @@
 """The job that applies a restorer's corrections. It computes only the frames that have any."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from oldfilm.imaging.picture import Picture
 from oldfilm.pipeline.jobs import Job
 from oldfilm.reel.corrections import Corrector
 from oldfilm.reel.plan import ReelPlan
-from oldfilm.schemas.manifest import SCAN, Receipt
+from oldfilm.schemas.manifest import SCAN, Receipt, Shot
 from oldfilm.stages import Correct, Restore
 from oldfilm.store.layer import Layer
 
 
+class Input(NamedTuple):
+    """A layer that corrections read, and the ranges of its receipts that one job needs."""
+
+    picture: Picture
+    pieces: list[Shot]
+
+
+def inputs_of(plan: ReelPlan, shot: Shot, seen: range) -> dict[str, Input]:
+    """Every layer before the corrections, for a job that reads the frames `seen` of a shot."""
+    inputs = {SCAN: Input(plan.info.picture, [Shot(start=0, stop=plan.length)])}
+    for step in plan.steps[:-1]:
+        pieces = [p for p in step.pieces(shot) if p.start < seen.stop and seen.start < p.stop]
+        inputs[step.layer] = Input(step.made, pieces)
+    return inputs
+
+
+@dataclass(frozen=True)
 class CorrectionJob(Job):
+    inputs: dict[str, Input] = field(kw_only=True)
+
     def run(self, device: str, tick: Callable[[], object]) -> None:
         reel, frames = self.reel, self.shot.frames
         layer = cache(lambda name: Layer(reel.store, name))
@@ -50,17 +72,13 @@ class CorrectionJob(Job):
 
     def _receipts(self, layer: str) -> list[Receipt]:
         """Those of a layer that hold the frames which this job reads."""
-        first, stop = self.context.start, self.context.stop
-        pieces = (p for p in self.reel.receipted(layer) if p.start < stop and first < p.stop)
-        return [self.reel.need(Receipt, layer, piece) for piece in pieces]
+        return [self.reel.need(Receipt, layer, piece) for piece in self.inputs[layer].pieces]
 
     def _corrector(self, read: Callable[[str, int], np.ndarray]) -> Corrector | None:
         if not isinstance(self.stage, Correct):
             return None
-        plan = ReelPlan.of(self.reel)
-        earlier = plan.steps[:-1]
-        layers = {SCAN: plan.info.picture} | {step.layer: step.made for step in earlier}
-        receipts = {step.layer: self._receipts(step.layer) for step in earlier}
+        layers = {name: each.picture for name, each in self.inputs.items()}
+        receipts = {name: self._receipts(name) for name in layers if name != SCAN}
         moves = {n: t for some in receipts.values() for r in some for n, t in r.transforms.items()}
         figures = {n: f for r in receipts.get(Restore.layer, ()) for n, f in r.figures.items()}
         return Corrector(self.stage, self.context, read, layers, self.area, moves, figures)

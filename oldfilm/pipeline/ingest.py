@@ -19,7 +19,7 @@ from oldfilm.pipeline.intake.source import (
     scan_tree,
     stamp,
 )
-from oldfilm.pipeline.passes import Pass, pieces_of
+from oldfilm.pipeline.passes import Pass, pieces_of, undone
 from oldfilm.progress import bar, log
 from oldfilm.reel.tiles import CUBE_BANDS, SCAN_CUBE, tiles
 from oldfilm.schemas.manifest import SCAN, Manifest, Receipt, Shot, Source, TileReceipt, digest
@@ -74,6 +74,9 @@ class Ingest(NamedTuple):
     alone: bool
     hashes: Sequence[str] = ()
     """Of the frames that needed no job."""
+
+    def jobs_left(self) -> list[IngestJob]:
+        return undone(self.jobs)
 
     def finish(self) -> None:
         reel, manifest, source = self.reel, self.reel.need(Manifest), self.reel.need(Source)

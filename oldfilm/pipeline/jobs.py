@@ -15,6 +15,7 @@ from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.envi.cube_scan import rendering
 from oldfilm.pipeline.passes import Pass
+from oldfilm.pipeline.scheduling import Scheduled
 from oldfilm.progress import log
 from oldfilm.reel.area import Area
 from oldfilm.reel.plan import Step
@@ -57,10 +58,8 @@ class _Written(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Scheduled):
     """One shot of one layer, or a piece of a long one: all that a worker needs, and no pixels."""
-
-    unit: ClassVar[str] = "frames"
 
     reel: Reel
     step: Step
@@ -222,13 +221,13 @@ class RenderJob(Job):
 
 
 @dataclass(frozen=True)
-class TileJob:
+class TileJob(Scheduled):
     """One tile of one cube. A worker loads the codebook that it names once."""
 
     label: ClassVar[str] = UNFADED_CUBE
     uses_torch: ClassVar[bool] = False
     size: ClassVar[int] = 1
-    unit: ClassVar[str] = "tiles"
+    unit = "tiles"
 
     reel: Reel
     tile: Tile

@@ -1,7 +1,7 @@
 """Passes: the jobs that ingest, measure and encode a reel, a piece at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -9,10 +9,10 @@ from typing import ClassVar, NoReturn
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
+from oldfilm.pipeline.scheduling import Scheduled
 from oldfilm.schemas.manifest import Shot
 from oldfilm.store.files import REQUESTS
 from oldfilm.store.reel import Reel
-from oldfilm.store.s3_cache import FileHandle
 
 _PIXELS = 4_000_000, 100_000_000
 """In a piece. A smaller one would be mostly overhead, and a larger one would leave workers idle."""
@@ -37,10 +37,12 @@ def pieces_of(shots: Sequence[Shot], picture: Picture) -> list[Shot]:
 
 
 @dataclass(frozen=True)
-class Pass(ABC):
+class Pass(Scheduled, ABC):
     """A job with no stage. It leaves a record, and its failure ends the run."""
 
-    unit: ClassVar[str] = "frames"
+    stops_at_deadline = False  # So that a reel whose shots are all done is archived.
+    failure_ends_run = True
+    dismisses_idle_workers = False
     uses_torch: ClassVar[bool] = False
     stage: ClassVar[None] = None
 
@@ -61,11 +63,6 @@ class Pass(ABC):
     def memory(self) -> int:
         return _BYTES_FOR_A_PIXEL * self.picture.width * self.picture.height
 
-    @property
-    def scan_files(self) -> Sequence[FileHandle]:
-        """What it reads from outside the store."""
-        return ()
-
     @abstractmethod
     def is_done(self) -> bool: ...
 
@@ -82,8 +79,3 @@ def undone[P: Pass](jobs: Sequence[P]) -> list[P]:
     done = in_parallel(lambda job: job.is_done(), jobs, threads)
     left = (job for job, is_done in zip(jobs, done, strict=True) if not is_done)
     return sorted(left, key=lambda job: -job.size)
-
-
-def run_here(jobs: Iterable[Pass]) -> None:
-    for job in jobs:
-        job.run("cpu", lambda: None)

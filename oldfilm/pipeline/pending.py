@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oldfilm.pipeline.corrections import CorrectionJob
+from oldfilm.pipeline.corrections import CorrectionJob, inputs_of
 from oldfilm.pipeline.fading import surveyed
 from oldfilm.pipeline.jobs import Job, RenderJob, TileJob
 from oldfilm.reel.plan import ReelPlan, Step
@@ -28,13 +28,12 @@ from oldfilm.store.reel import Reel
 
 def jobs(plan: ReelPlan, step: Step) -> list[Job]:
     """Every job of a step, each with a fingerprint of all that its frames depend on."""
-    reel, info, reach, planned = plan.reel, plan.info, step.kind.context or 0, []
+    reel, info, reach, planned = plan.reel, plan.info, step.kind.context or 0, list[Job]()
     earlier = _earlier(plan, step)
     inputs = [reel.hashes(step.source), *earlier.values()]
     overscan = [] if plan.rectangle.fills(info.picture) else [plan.rectangle]
     identity: Any = cache(lambda stage: stage and stage.identity())
     informed = surveyed(plan)
-    kind = RenderJob if info.cubes else CorrectionJob if step.kind is Correct else Job
     for number, shot in enumerate(plan.shots):
         stage = informed(plan.stage(step, shot), shot)
         for piece in step.pieces(shot):
@@ -45,8 +44,11 @@ def jobs(plan: ReelPlan, step: Step) -> list[Job]:
             area = plan.area.during(seen)
             where = [*overscan, area.film, area.shifts] if area.film or area.shifts else overscan
             fingerprint = digest(piece.start, piece.stop, hashes, identity(stage), *where)
-            given = reel, step, number, piece, seen, area, stage, fingerprint
-            planned.append(kind(*given, tuple(earlier)))
+            given = reel, step, number, piece, seen, area, stage, fingerprint, tuple(earlier)
+            if step.kind is Correct:
+                planned.append(CorrectionJob(*given, inputs=inputs_of(plan, shot, seen)))
+            else:
+                planned.append((RenderJob if info.cubes else Job)(*given))
     return planned
 
 
@@ -79,7 +81,7 @@ def open_jobs(plan: ReelPlan, step: Step) -> list[Job]:
 
 
 def open_tile_jobs(plan: ReelPlan) -> list[TileJob]:
-    """The tiles that are missing or outdated, their old receipts removed. None for a film."""
+    """The cubes' tiles that are missing or outdated, their old receipts removed."""
     reel, info, pending = plan.reel, plan.info, []
     if not info.cubes or not plan.steps:
         return []

@@ -5,8 +5,8 @@ from functools import partial
 from oldfilm.errors import ReelWaiting, ScanError, StoreDamaged, sentence
 from oldfilm.pipeline.passes import undone
 from oldfilm.pipeline.pending import reopen
-from oldfilm.pipeline.publish.archive import archive, same_package
-from oldfilm.pipeline.publish.pieces import encode_jobs
+from oldfilm.pipeline.publish.archive import archive, provenance_of, same_package
+from oldfilm.pipeline.publish.pieces import begin_encoding
 from oldfilm.pipeline.qc.pieces import forget_measurements, measure_jobs
 from oldfilm.pipeline.qc.validate import validate
 from oldfilm.pipeline.steps import Executor, treat
@@ -41,7 +41,7 @@ def _attempt(reel: Reel, executor: Executor) -> Location:
     reopen(reel, before.redo if before else ())
     record_state(reel, "running", redo=())
     try:
-        package = _publish(treat(reel, executor, partial(_check, executor)), executor)
+        package = publish(treat(reel, executor, partial(check_layer, executor)), executor)
     except Exception as error:
         _record_stop(reel, error)
         raise
@@ -49,21 +49,24 @@ def _attempt(reel: Reel, executor: Executor) -> Location:
     return package
 
 
-def _check(executor: Executor, plan: ReelPlan, step: Step | None) -> None:
+def check_layer(executor: Executor, plan: ReelPlan, step: Step | None) -> None:
+    """Measure and judge the layer that `step` made, or the scan. Raises ReelHeld if it fails."""
     name, layer = plan.reel.name, step.layer if step else SCAN
     left = executor.call(f"{name}: list {layer} pieces", lambda: undone(measure_jobs(plan, step)))
     executor.process(left)
     executor.call(f"{name}: check {layer}", partial(validate, plan, step))
 
 
-def _publish(plan: ReelPlan, executor: Executor) -> Location:
+def publish(plan: ReelPlan, executor: Executor) -> Location:
+    """Encode and archive a checked reel, unless its latest package holds this very result."""
     name = plan.reel.name
-    if package := executor.call(f"{name}: compare with the archive", partial(same_package, plan)):
+    record = executor.call(f"{name}: gather provenance", partial(provenance_of, plan))
+    comparison = partial(same_package, plan, record)
+    if package := executor.call(f"{name}: compare with the archive", comparison):
         return package
-    executor.process(
-        executor.call(f"{name}: list pieces to encode", lambda: undone(encode_jobs(plan)))
-    )
-    return executor.call(f"{name}: archive", partial(archive, plan))
+    pieces, left = executor.call(f"{name}: list pieces to encode", partial(begin_encoding, plan))
+    executor.process(left)
+    return executor.call(f"{name}: archive", partial(archive, plan, record, pieces))
 
 
 def _record_stop(reel: Reel, error: Exception) -> None:

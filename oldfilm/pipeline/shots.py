@@ -138,27 +138,26 @@ def _small(layer: Layer, picture: Picture, numbers: Sequence[int]) -> LazyFrames
     return LazyFrames(lambda n: thumbnail(layer.read(n), picture, overscan.SIDE), numbers)
 
 
-def shots_jobs(reel: Reel) -> list[Sequence[Pass]]:
-    """The passes that are left to find a reel's shots, once its recipe is seen to fit it."""
+def begin_shots(reel: Reel) -> tuple[list[int], list[Sequence[Pass]]]:
+    """Check that a reel's recipe fits it. Returns its edit list's cuts, and the passes to run."""
     manifest, length = reel.need(Manifest), reel.length
-    check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
+    listed = check_cuts(manifest.scan, manifest.recipe, manifest.info, length)
     if manifest.info.cubes:
-        return []
+        return listed, []
     picture, whole = manifest.info.picture, Shot(start=0, stop=length)
     sample = np.unique(np.linspace(0, length - 1, _SAMPLES + 2)[1:-1].round().astype(int)).tolist()
     for stage in manifest.recipe.stages:
         stage.check_samples(str(manifest.scan), _small(Layer(reel.store, SCAN), picture, sample))
     is_auto = manifest.recipe.picture == "auto"
     job = ShotsJob(reel, "shots", whole, picture, reel.pixels(SCAN), is_auto)
-    return [undone(job.thumbnail_jobs), undone([job])]
+    return listed, [undone(job.thumbnail_jobs), undone([job])]
 
 
-def mark_cuts(reel: Reel) -> ReelPlan:
-    """Add a reel's edit list to what its `shots_jobs` found, which completes its plan."""
+def mark_cuts(reel: Reel, listed: Sequence[int]) -> ReelPlan:
+    """Add the cuts of a reel's edit list to those that were found, which completes its plan."""
     manifest = reel.need(Manifest)
     if manifest.info.cubes:
         return ReelPlan.of(reel, manifest)
-    listed = check_cuts(manifest.scan, manifest.recipe, manifest.info, reel.length)
     if (known := reel.need(Cuts)).listed != tuple(listed):
         reel.put(known.model_copy(update={"listed": tuple(listed)}))
     log.info("%s: found %d shot%s", reel.name, len(known.starts), "s" * (len(known.starts) > 1))

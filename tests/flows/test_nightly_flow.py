@@ -91,10 +91,10 @@ def test_no_shot_starts_after_the_deadline_and_the_next_night_goes_on(
 def test_a_reel_begins_while_the_one_before_is_packaged(session, tmp_path, monkeypatch):
     from oldfilm.pipeline.publish import archive
 
-    def once_the_next_has_begun(plan, folder):
+    def once_the_next_has_begun(plan, *others):
         if plan.reel.name == "first":
             wait_for((tmp_path / "work/second/reel.zarr").exists)
-        write(plan, folder)
+        write(plan, *others)
 
     write = archive.write_payload
     monkeypatch.setattr(archive, "write_payload", once_the_next_has_begun)

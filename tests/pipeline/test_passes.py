@@ -1,6 +1,7 @@
 """Ingest, measuring and encoding go by piece, and a rerun does only the pieces that changed."""
 
 import shutil
+from functools import partial
 from itertools import pairwise
 
 import cv2
@@ -11,13 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oldfilm.compute.threads import Threads
+from oldfilm.errors import S3Fault
 from oldfilm.pipeline import passes
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.qc import pieces
 from oldfilm.pipeline.qc.measure import measure_step
-from oldfilm.pipeline.run import run_reel
+from oldfilm.pipeline.run import check_layer, publish, run_reel
+from oldfilm.pipeline.steps import treat
 from oldfilm.schemas.manifest import Shot
 from oldfilm.stages.restore import Restore
+from oldfilm.store.bag import verify
+from oldfilm.store.reel import Reel
 from reels import (
     RGB10,
     Stopped,
@@ -133,6 +138,40 @@ def test_each_pass_resumes_and_decay_between_the_runs_is_cured(small_pieces, tmp
     assert np.array_equal(delivered(run(request, executor)[0], tmp_path), read(scan))
 
 
+class Protecting(Threads):
+    """Knows whether it is within a step or a job, which are all that the flows retry."""
+
+    def __init__(self):
+        self.is_protected = False
+
+    def call(self, title, step):
+        self.is_protected = True
+        try:
+            return step()
+        finally:
+            self.is_protected = False
+
+    def process(self, jobs):
+        self.call("", lambda: Threads().process(jobs))
+
+
+def test_a_run_reads_its_store_only_where_an_outage_is_retried(small_pieces, tmp_path, monkeypatch):
+    def failing_elsewhere(read):
+        def guarded(*given):
+            if not executor.is_protected:
+                raise S3Fault("an outage")
+            return read(*given)
+
+        return guarded
+
+    executor, scan = Protecting(), two_small_shots(tmp_path / "s.mkv")
+    with registered(order(scan, tmp_path, codebook="auto")) as reel:
+        for name in "need", "receipted":
+            monkeypatch.setattr(Reel, name, failing_elsewhere(getattr(Reel, name)))
+        plan = treat(reel, executor, partial(check_layer, executor))
+        assert verify(publish(plan, executor)) == []
+
+
 def test_measurements_are_the_same_in_pieces_as_whole(tmp_path, monkeypatch):
     frames = [np.roll(frame, n % 2 * 2, 0) for n, frame in enumerate(shot(0, 9))]
     request = order(make_scan(tmp_path / "s.mkv", frames), tmp_path, mode="off", stabilise=True)
@@ -141,5 +180,6 @@ def test_measurements_are_the_same_in_pieces_as_whole(tmp_path, monkeypatch):
         whole = measure_step(plan, plan.steps[0])
         monkeypatch.setattr(passes, "_PIXELS", (0, 0))
         monkeypatch.setattr(passes, "_LONGEST", (3, 3))
+        Threads().process(pieces.measure_jobs(plan, plan.steps[0]))
         pd.testing.assert_frame_equal(measure_step(plan, plan.steps[0]), whole)
     assert whole.input_weave.mean() > 2 * whole.weave.mean()

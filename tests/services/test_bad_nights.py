@@ -36,7 +36,7 @@ sys.exit(main(sys.argv[1:]))
 """
 
 AFTER_A_SHOT = "oldfilm.flows.fan_out _settle 1 restored"
-BEFORE_ENCODING = "oldfilm.pipeline.run encode_jobs 1"
+BEFORE_ENCODING = "oldfilm.pipeline.run begin_encoding 1"
 BEFORE_THE_BAG = "oldfilm.pipeline.publish.archive make_bag 1"
 IN_THE_UPLOAD = "oldfilm.store.versions sha256_of 5"
 STEPS = {

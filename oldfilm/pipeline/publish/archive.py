@@ -9,7 +9,7 @@ from oldfilm.pipeline.intake.register import name_clash
 from oldfilm.pipeline.pending import jobs
 from oldfilm.pipeline.publish.cubes import delivered_hashes
 from oldfilm.pipeline.publish.package import write_payload
-from oldfilm.pipeline.publish.pieces import discard_pieces
+from oldfilm.pipeline.publish.pieces import Pieces, discard_pieces
 from oldfilm.pipeline.publish.premis import premis
 from oldfilm.progress import log
 from oldfilm.reel.actions import next_steps
@@ -28,18 +28,13 @@ from oldfilm.store.versions import PROVENANCE, ArchiveVersions, provenance
 _SOFTWARE = ("oldfilm", "torch", "av", "numpy", "opencv-python-headless", "great-expectations")
 
 
-def same_package(plan: ReelPlan) -> Location | None:
+def _versions(plan: ReelPlan) -> ArchiveVersions:
+    return ArchiveVersions(plan.manifest.destination / plan.reel.name)
+
+
+def same_package(plan: ReelPlan, record: Provenance) -> Location | None:
     """The latest package if it holds this very result. Raises unless another may be published."""
-    return _same_package(plan, *_next_version(plan))
-
-
-def _next_version(plan: ReelPlan) -> tuple[ArchiveVersions, Provenance]:
-    versions = ArchiveVersions(plan.manifest.destination / plan.reel.name)
-    return versions, _provenance(plan, max(versions.versions(), default=0) + 1)
-
-
-def _same_package(plan: ReelPlan, versions: ArchiveVersions, record: Provenance) -> Location | None:
-    reel, manifest = plan.reel, plan.manifest
+    reel, manifest, versions = plan.reel, plan.manifest, _versions(plan)
     # Another work folder may have archived another film under this name since it was registered.
     if (last := versions.last_record()) and not manifest.may_follow(record.source, last.source):
         raise name_clash(manifest.scan, reel)
@@ -57,13 +52,16 @@ def _same_package(plan: ReelPlan, versions: ArchiveVersions, record: Provenance)
     return None
 
 
-def archive(plan: ReelPlan) -> Location:
+def archive(plan: ReelPlan, record: Provenance, pieces: Pieces) -> Location:
     """Write, check and commit the package, unless the latest one holds this very result."""
-    reel, (versions, record) = plan.reel, _next_version(plan)
-    if package := _same_package(plan, versions, record):
+    reel, versions = plan.reel, _versions(plan)
+    number = max(versions.versions(), default=0) + 1
+    # Another run may have published while this one was encoding.
+    if package := same_package(plan, record):
         return package
+    record = record.model_copy(update={"version": number, "created": now()})
     with versions.publishing(record.version) as draft:
-        write_payload(plan, draft)
+        write_payload(plan, pieces, draft)
         write_report(plan, draft / "report.html", record=record)
         (draft / PROVENANCE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
         (draft / "premis.xml").write_bytes(premis(record, payload := fixity_of(draft)))
@@ -96,7 +94,8 @@ def _passing_verdict(reel: Reel, layer: str) -> Verdict:
     return verdict
 
 
-def _provenance(plan: ReelPlan, number: int) -> Provenance:
+def provenance_of(plan: ReelPlan) -> Provenance:
+    """The record of a reel that has passed its checks. `archive` sets its version and date."""
     reel, manifest, source, chain = plan.reel, plan.manifest, plan.reel.need(Source), plan.layers
     verdicts = tuple(_passing_verdict(reel, layer) for layer in chain)
     if not all(job.is_done() for step in plan.steps for job in jobs(plan, step)):
@@ -110,7 +109,7 @@ def _provenance(plan: ReelPlan, number: int) -> Provenance:
     approved = manifest.approval and manifest.approval.result == result
     return Provenance(
         reel=reel.name,
-        version=number,
+        version=1,
         created=now(),
         source=source.model_copy(update={"stamp": ""}),
         info=plan.delivered,

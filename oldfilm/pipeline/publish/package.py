@@ -14,7 +14,7 @@ from oldfilm.pipeline.intake.source import open_in, scan_tree, stamp
 from oldfilm.pipeline.publish.cubes import write_cubes
 from oldfilm.pipeline.publish.handover import write_edit_lists
 from oldfilm.pipeline.publish.luts import write_luts
-from oldfilm.pipeline.publish.pieces import join_tracks
+from oldfilm.pipeline.publish.pieces import Pieces
 from oldfilm.pipeline.publish.tracks import unlike_validated, validated
 from oldfilm.progress import bar
 from oldfilm.reel.packaged import packaged_names
@@ -27,7 +27,7 @@ from oldfilm.store.payload import PRORES
 from oldfilm.store.reel import Reel
 
 
-def write_payload(plan: ReelPlan, folder: Path) -> None:
+def write_payload(plan: ReelPlan, pieces: Pieces, folder: Path) -> None:
     """The video, cubes, sidecars and measurements. Cubes with no frame rate make no video."""
     reel, info = plan.reel, plan.delivered
     sidecars = [
@@ -40,7 +40,7 @@ def write_payload(plan: ReelPlan, folder: Path) -> None:
     if any(track.sidecar for track in info.sound):
         sound = media.write_soundtrack(whole, sound, sidecars, info)
     if info.fps:
-        _write_video(plan, folder, info, [sound] if sound else [])
+        _write_video(plan, pieces, folder, [sound] if sound else [])
     own.unlink(missing_ok=True)
     whole.unlink(missing_ok=True)
     write_edit_lists(plan, folder)
@@ -53,12 +53,12 @@ def write_payload(plan: ReelPlan, folder: Path) -> None:
         copy(reel.table(layer), folder / "measurements" / f"{layer}.csv")
 
 
-def _write_video(plan: ReelPlan, folder: Path, info: ScanInfo, sounds: list[Path]) -> None:
+def _write_video(plan: ReelPlan, pieces: Pieces, folder: Path, sounds: list[Path]) -> None:
     """Join each video file from its pieces, with the sound that it is to have."""
-    for track in join_tracks(plan, folder, sounds):
+    for track in pieces.join_tracks(folder, sounds):
         video = folder / track.file_name(plan.reel)
         found = media.open_scan(video, alone=True).info
-        if found.fps != info.fps:
+        if found.fps != plan.delivered.fps:
             raise unlike_validated(video, "frame rate")
         if media.describe(video)["frames"] != plan.length:
             raise unlike_validated(video, "frame count")

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from oldfilm import media
 from oldfilm.errors import ColdStorage, StoreDamaged
 from oldfilm.media.video.pieces import Joined, Piece, PiecesLost, packet_hashes
-from oldfilm.pipeline.passes import Pass, pieces_of, run_here, undone
+from oldfilm.pipeline.passes import Pass, pieces_of, undone
 from oldfilm.pipeline.publish.tracks import Track, tracks_of
 from oldfilm.reel.plan import ReelPlan
 from oldfilm.schemas.location import Location
@@ -56,6 +56,8 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True)
 class EncodeJob(Pass):
+    lets_next_reel_start = True
+
     parts: tuple[_Part, ...]
 
     def is_done(self) -> bool:
@@ -75,7 +77,7 @@ class EncodeJob(Pass):
             reel.put(record, part.folder, self.piece)
 
 
-class _Pieces:
+class Pieces:
     """A reel's parts by track, and the records of those that its last package can supply."""
 
     def __init__(self, plan: ReelPlan) -> None:
@@ -95,11 +97,25 @@ class _Pieces:
             yield _Part(track, piece, own, digest(encoder, own))
 
     def jobs(self) -> list[EncodeJob]:
+        """A job for each piece that the last package does not hold."""
         jobs = []
         for parts in zip(*self.parts.values(), strict=True):
             if new := tuple(part for part in parts if part.fingerprint not in self.published):
                 jobs.append(EncodeJob(self.reel, "encode", new[0].piece, self.picture, new))
         return jobs
+
+    def join_tracks(self, folder: Path, sounds: Sequence[Path]) -> list[Track]:
+        """Write every video file, and the framemd5, once the jobs are done."""
+        records = {}
+        for track in self.tracks:
+            video = folder / track.file_name(self.reel)
+            records[video.name] = joined = self._join(track, video, sounds)
+            if track.kind == "master":
+                md5s = (md5 for record in joined for md5 in record.framemd5)
+                media.write_framemd5(video.with_suffix(".framemd5"), video, md5s)
+        (folder / _LISTING).parent.mkdir(exist_ok=True)
+        (folder / _LISTING).write_bytes(_RECORDS.dump_json(records))
+        return self.tracks
 
     def _source(self, part: _Part) -> tuple[Piece, Encoded]:
         if self.package and (record := self.published.get(part.fingerprint)):
@@ -108,7 +124,7 @@ class _Pieces:
         record = self.reel.need(Encoded, part.folder, part.piece)
         return Piece(part.file(self.reel), range(len(part.hashes))), record
 
-    def join(self, track: Track, video: Path, sounds: Sequence[Path]) -> list[Encoded]:
+    def _join(self, track: Track, video: Path, sounds: Sequence[Path]) -> list[Encoded]:
         parts = self.parts[track.ending]
         sources, records = zip(*map(self._source, parts), strict=True)
         try:
@@ -144,24 +160,10 @@ def _published(package: Location | None) -> dict[str, Encoded]:
     return {}
 
 
-def encode_jobs(plan: ReelPlan) -> list[EncodeJob]:
-    """A job for each piece that the last package does not hold."""
-    return _Pieces(plan).jobs()
-
-
-def join_tracks(plan: ReelPlan, folder: Path, sounds: Sequence[Path]) -> list[Track]:
-    """Write every video file, and the framemd5. A piece that no worker has encoded is done here."""
-    pieces, records = _Pieces(plan), {}
-    run_here(undone(pieces.jobs()))
-    for track in pieces.tracks:
-        video = folder / track.file_name(plan.reel)
-        records[video.name] = joined = pieces.join(track, video, sounds)
-        if track.kind == "master":
-            md5s = (md5 for record in joined for md5 in record.framemd5)
-            media.write_framemd5(video.with_suffix(".framemd5"), video, md5s)
-    (folder / _LISTING).parent.mkdir(exist_ok=True)
-    (folder / _LISTING).write_bytes(_RECORDS.dump_json(records))
-    return pieces.tracks
+def begin_encoding(plan: ReelPlan) -> tuple[Pieces, list[EncodeJob]]:
+    """The pieces of a reel's video files, and the jobs that are left to make them."""
+    pieces = Pieces(plan)
+    return pieces, undone(pieces.jobs())
 
 
 def discard_pieces(reel: Reel) -> None:

@@ -4,20 +4,16 @@ import numpy as np
 import pandas as pd
 
 from oldfilm.imaging import qc_measures
-from oldfilm.pipeline.passes import run_here, undone
-from oldfilm.pipeline.qc.pieces import measure_jobs
+from oldfilm.pipeline.qc.pieces import measured_rows
 from oldfilm.reel.plan import ReelPlan, Step
 
 _WEAVES = "weave", "input_weave"
 
 
 def _table(plan: ReelPlan, step: Step | None) -> pd.DataFrame:
-    """A row for each frame. A piece that no worker has measured is measured here."""
-    run_here(undone(jobs := measure_jobs(plan, step)))
-    rows = [row for job in jobs if (record := job.record()) for row in record.rows]
     lengths = [len(shot.frames) for shot in plan.shots]
     places = {"frame": range(plan.length), "shot": np.repeat(range(len(lengths)), lengths)}
-    return pd.DataFrame(places).join(pd.DataFrame(rows, dtype=float))
+    return pd.DataFrame(places).join(pd.DataFrame(measured_rows(plan, step), dtype=float))
 
 
 def measure_scan(plan: ReelPlan) -> pd.DataFrame:

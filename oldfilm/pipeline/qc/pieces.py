@@ -24,12 +24,9 @@ class MeasureJob(Pass):
     fingerprint: str
     measure: Callable[[], Iterator[frames.Row]]
 
-    def record(self) -> Measured | None:
-        found = self.reel.get(Measured, f"{_RECORDS}/{self.layer}", self.piece)
-        return found if found and found.fingerprint == self.fingerprint else None
-
     def is_done(self) -> bool:
-        return self.record() is not None
+        found = self.reel.get(Measured, f"{_RECORDS}/{self.layer}", self.piece)
+        return found is not None and found.fingerprint == self.fingerprint
 
     def run(self, device: str, tick: Callable[[], object]) -> None:
         rows = []
@@ -54,11 +51,24 @@ def measure_jobs(plan: ReelPlan, step: Step | None) -> list[MeasureJob]:
     ]
 
 
+def measured_rows(plan: ReelPlan, step: Step | None) -> list[frames.Row]:
+    """A row for each frame of that layer. Every one of its `measure_jobs` must be done."""
+    folder = f"{_RECORDS}/{step.layer if step else SCAN}"
+    records = (plan.reel.need(Measured, folder, piece) for piece in _pieces(plan, step))
+    return [row for record in records for row in record.rows]
+
+
+def _pieces(plan: ReelPlan, step: Step | None) -> list[Shot]:
+    if step:
+        return pieces_of(plan.shots, step.made)
+    # The scan is measured before its cuts are known.
+    return pieces_of([Shot(start=0, stop=plan.length)], plan.info.picture)
+
+
 def _of_scan(plan: ReelPlan) -> Iterator[tuple[Shot, list, Callable]]:
     reel, info = plan.reel, plan.info
     hashes, stamps = reel.hashes(SCAN), [chunk_stamps(reel.store, n) for n in (SCAN, SCAN_CUBE)]
-    # The scan is measured before its cuts are known.
-    for piece in pieces_of([Shot(start=0, stop=plan.length)], info.picture):
+    for piece in _pieces(plan, None):
         own = {number: hashes[number] for number in piece.frames}
         facts: list = [own, [each.get(number) for each in stamps for number in own]]
         facts += [cube_hashes(reel, SCAN_CUBE, info, number) for number in own if info.cubes]
@@ -76,7 +86,7 @@ def _of_step(plan: ReelPlan, step: Step) -> Iterator[tuple[Shot, list, Callable]
     }
     stamps = (chunk_stamps(reel.store, layer) for layer in (step.layer, step.kind.trace))
     known: list[dict] = [made, reel.hashes(step.source), *stamps]
-    for piece in pieces_of(plan.shots, step.made):
+    for piece in _pieces(plan, step):
         shots = tuple(dict.fromkeys(map(plan.timeline.shot_at, piece.frames)))
         first, last = shots[0].start, shots[-1].stop
         near = range(max(piece.start - frames.REACH, first), min(piece.stop + frames.REACH, last))

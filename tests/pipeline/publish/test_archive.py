@@ -11,10 +11,11 @@ import xarray
 
 import oldfilm
 from oldfilm import OldfilmError, ReelHeld, media
+from oldfilm.compute.threads import Threads
 from oldfilm.imaging.picture import Picture
 from oldfilm.pipeline.intake.register import registered
-from oldfilm.pipeline.publish.archive import archive
 from oldfilm.pipeline.qc.validate import validate
+from oldfilm.pipeline.run import publish
 from oldfilm.stages import restore
 from oldfilm.store.layer import Layer
 from reels import drive, make_scan, order, read, run_until, shot, speckled
@@ -125,13 +126,13 @@ def test_pixels_that_change_after_validation_are_not_archived(scan, tmp_path):
     with registered(order(scan, tmp_path)) as reel:
         plan = run_until(reel, "check restored")
         with pytest.raises(ReelHeld, match="has not passed"):
-            archive(plan)
+            publish(plan, Threads())
         validate(plan, *plan.steps)
         layer = Layer(reel.store, "restored")
         layer.write(5, layer.read(6))
         with pytest.raises(OldfilmError, match=r"Frame 5 of .* is not what was validated"):
-            archive(plan)
-    assert not list((tmp_path / "archive").iterdir())
+            publish(plan, Threads())
+    assert not (tmp_path / "archive").exists()
 
 
 def test_verify_names_each_changed_missing_and_extra_file(folder):

@@ -9,9 +9,10 @@ import pytest
 
 import oldfilm
 from oldfilm import ReelHeld
+from oldfilm.compute.threads import Threads
 from oldfilm.pipeline.intake.register import registered
-from oldfilm.pipeline.publish.archive import archive
 from oldfilm.pipeline.qc.validate import judge, validate
+from oldfilm.pipeline.run import check_layer, publish
 from oldfilm.schemas.manifest import Verdict
 from oldfilm.schemas.recipe import Limits
 from oldfilm.stages.protocol import Change
@@ -52,7 +53,7 @@ def test_a_faulty_stage_holds_the_reel(check, scan, tmp_path, monkeypatch):
         found = failures(reel, "restored")
         assert 11 in found[check, 1] and {shot for _, shot in found} == {1}
         with pytest.raises(ReelHeld, match="has not passed"):
-            archive(plan)
+            publish(plan, Threads())
     assert not (tmp_path / "archive").exists()
     assert "held" in reel.report.read_text()
     [state] = oldfilm.status("street", tmp_path / "work")
@@ -76,7 +77,7 @@ def test_a_harmed_store_is_caught_and_then_healed(check, harm, layer, redone, sc
         plan = run_until(reel, "check restored")
         harm(reel.store, layer)
         with pytest.raises(ReelHeld, match="shot 1, frame 11: "):
-            validate(plan, None if layer == "scan" else plan.steps[0])
+            check_layer(Threads(), plan, None if layer == "scan" else plan.steps[0])
     assert failures(reel, "scan" if layer == "scan" else "restored") == {(check, 1): (11,)}
     package, done = drive(order(scan, tmp_path))
     assert done == redone and oldfilm.verify(package) == []
