@@ -148,7 +148,7 @@ def nightly(
 
 
 def demo(out: Place = "demo") -> Location:
-    """Make a small damaged, faded reel in `out`, and archive it there. Returns the package."""
+    """Make a small unsteady, dirty, faded reel in `out`, restore it, and return its package."""
     from oldfilm.api.demo import make_demo_reel  # Deferred: a run needs none of it.
 
     folder = local(out)

@@ -8,6 +8,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -53,7 +55,7 @@ def wait_for(condition):
     return found
 
 
-def test_the_demo_archives_and_says_where_the_report_is(tmp_path):
+def test_the_demo_removes_weave_dirt_and_fading_and_says_where_the_report_is(tmp_path):
     code, out, _ = finish(start("demo", "--out", tmp_path))
     line, last = out.split("report:")[1].splitlines()
     report = Path(line.strip())
@@ -62,6 +64,19 @@ def test_the_demo_archives_and_says_where_the_report_is(tmp_path):
     state, tasks = last_run()
     assert state == "COMPLETED" and set(tasks.values()) == {"COMPLETED"}
     assert "demo: archive" in tasks
+
+    steadied, repaired = (
+        pd.read_csv(report.parent / "measurements" / f"{layer}.csv").mean()
+        for layer in ("stabilised", "restored")
+    )
+    assert 320 * steadied.input_weave > 1 and steadied.weave < 0.2 * steadied.input_weave
+    assert 0.01 < repaired.defect_area < 0.08
+    good = read(tmp_path / "good1.png")[0].mean((0, 1)) / 65535
+    before, after = (
+        read(video)[:14].mean((0, 1, 2)) / 1023
+        for video in (tmp_path / "demo.mkv", report.parent / "demo.mkv")
+    )
+    assert np.ptp(after / good) < 0.3 * np.ptp(before / good)
 
 
 def test_a_failed_shot_holds_the_reel_and_alone_is_redone(scan, tmp_path):
