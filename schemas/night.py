@@ -44,6 +44,11 @@ class Outcome(Record):
     earlier: bool = False
     """Whether it was archived before this night."""
 
+    def __str__(self) -> str:
+        """The detail, which starts with the reel's name."""
+        is_named = self.detail.startswith(f"{self.reel} ")
+        return self.detail if is_named else f"{self.reel}: {self.detail}"
+
 
 def outcome_of(reel: str, error: Exception) -> Outcome:
     waits, held = isinstance(error, ReelWaiting | Busy), isinstance(error, ReelHeld)

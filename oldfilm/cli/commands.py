@@ -41,7 +41,7 @@ def _print_package(package: Any) -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    """Make a small damaged, faded reel, and run the whole pipeline on it."""
+    """Make a small unsteady, dirty, faded reel, and run the whole pipeline on it."""
     _print_package(package := oldfilm.demo(arguments.out))
     work = package.parents[2] / "work"
     print(f"To watch it and correct it: {shlex.join([_program(), 'review', '--work', str(work)])}")
@@ -80,7 +80,7 @@ def nightly(arguments: Namespace) -> None:
     """Take every settled reel in a hot folder to the archive, and say how each was left."""
     options = _options(arguments, *_NIGHT, *_WORKERS) | {"recipe": _recipe_and_file(arguments)}
     night = oldfilm.nightly(arguments.inbox, arguments.archive, **options)
-    lines = [f"{outcome.state:9}{outcome.reel}: {outcome.detail}" for outcome in night.news]
+    lines = [f"{outcome.state:9}{outcome}" for outcome in night.news]
     lines += [f"{'stray':9}{stray} {reason}" for stray, reason in night.reasons.items()]
     print(night.model_dump_json() if arguments.json else "\n".join([*lines, str(night)]))
     if night.troubled:

@@ -79,8 +79,9 @@ class Frames:
                     budget -= self._add_closeup(
                         view, {n: frames[n] for n in (SCAN, mended)}, mask, budget // 5
                     )
-        if mapped and set(mapped) <= set(shown):
-            distance = delta_e(*(shrink(shown[name], side // 2) for name in mapped))
+        pair = [shown[name] for name in mapped if name in shown]
+        if len(pair) == 2 and not np.array_equal(*pair):
+            distance = delta_e(*(shrink(each, side // 2) for each in pair))
             [view["colour_map"]] = jpegs([colour_map(distance, COLOUR_MAP_TOP)], budget // 5)
             view["colour_change"] = round(float(distance.mean()), 1)
             budget -= len(view["colour_map"])

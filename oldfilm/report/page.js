@@ -20,6 +20,9 @@ function place(element, box) {
   return element;
 }
 
+// A line that wraps only at its spaces: a browser would also break a flag after its hyphens.
+const wholeWords = line => line.split(/( )/).map(word => word === " " ? word : make("b", {}, word));
+
 function panel(selector, wanted, fill) {
   $(selector).hidden = !wanted;
   if (wanted) fill(part => $(`${selector} ${part}`));
@@ -68,7 +71,7 @@ function describeShot() {
   $("#treatment").textContent = `${card.treatment}.`;
   $("#shot-problems").replaceChildren(...card.problems.map(text => make("li", {}, text)));
   $("#shot-commands").replaceChildren(...card.commands.map(({purpose, line}) =>
-    make("div", {className: "command"}, make("span", {}, purpose), make("code", {}, line), make("button", {}, "Copy"))));
+    make("div", {className: "command"}, make("span", {}, purpose), make("code", {}, ...wholeWords(line)), make("button", {}, "Copy"))));
   $("#shot-frames").hidden = card.views.length < 2;
   $("#shot-frames").replaceChildren("Frames of this shot", ...card.views.toSorted((a, b) => a.frame - b.frame).map(other =>
     make("button", {view: other, onclick: () => show(other)}, other.frame)));
@@ -220,6 +223,7 @@ document.onclick = event => {
 };
 window.onhashchange = () => visit(location.hash);
 
+for (const code of document.querySelectorAll(".command code")) code.replaceChildren(...wholeWords(code.textContent));
 document.documentElement.style.setProperty("--aspect", aspect);
 extendGallery();
 show(ranking[0], false);

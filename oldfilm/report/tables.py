@@ -108,7 +108,7 @@ class Tables:
         return results
 
     def plots(self) -> list[Plot]:
-        stride = -(-len(self.frames) // _MOST_POINTS)
+        stride = stride_for(len(self.frames))
         return [
             Plot(title=title, stride=stride, curves=[curve(*c, stride) for c in curves.items()])
             for title, curves in self._plotted().items()
@@ -118,7 +118,8 @@ class Tables:
         wanted: dict[str, dict[str, np.ndarray]] = {}
         if self.verdicts and len(self.shots) < len(self.frames):
             # Later stages change contrast, and with it the size of the same flicker.
-            flicker = {layer: self._flicker(layer) for layer in (SCAN, *self.made[:1])}
+            after = [Restore.layer] if Restore.layer in self.made else self.made[:1]
+            flicker = {layer: self._flicker(layer) for layer in (SCAN, *after)}
             wanted["Flicker, as a share of white"] = flicker
         for step in self.steps:
             for name, title in step.kind.plots.items():
@@ -137,6 +138,11 @@ class Tables:
             known = shot.start + np.flatnonzero(np.isfinite(levels[shot.start : shot.stop]))
             flicker[known] = qc_measures.flicker(levels[known])
         return flicker
+
+
+def stride_for(frames: int) -> int:
+    """How many frames of a reel share one point of a curve."""
+    return -(-frames // _MOST_POINTS)
 
 
 def curve(name: str, values: np.ndarray, stride: int) -> Curve:

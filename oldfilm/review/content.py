@@ -8,11 +8,11 @@ from oldfilm.imaging.display import is_display_ready
 from oldfilm.reel.queue import queue_of
 from oldfilm.report import text
 from oldfilm.report.pictures import orientation
-from oldfilm.report.tables import curve
+from oldfilm.report.tables import curve, stride_for
 from oldfilm.review.footage import Footage
 from oldfilm.stages import SETTINGS, Restore
 
-_MOST_POINTS, _MOST_FINDINGS = 150_000, 200
+_MOST_FINDINGS = 200
 
 
 def _choices(kind: Any) -> list[str] | None:
@@ -55,7 +55,7 @@ def _geometry(footage: Footage) -> dict[str, Any]:
 def reel_content(footage: Footage) -> dict[str, Any]:
     timeline, recipe, table = footage.timeline, footage.recipe, footage.table(Restore.layer)
     findings = [finding for verdict in footage.verdicts for finding in verdict.findings]
-    cuts, stride = [shot.start for shot in timeline.shots], -(-timeline.length // _MOST_POINTS)
+    cuts, stride = [shot.start for shot in timeline.shots], stride_for(timeline.length)
     areas = table.reindex(index=range(timeline.length), columns=["defect_area"]).defect_area
     picture = timeline.info.picture
     coding = f"{picture.width}x{picture.height}, {picture.bit_depth}-bit {picture.model}"

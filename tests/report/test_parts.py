@@ -11,9 +11,12 @@ import pytest
 
 from oldfilm import media
 from oldfilm.reel.actions import shot_commands
+from oldfilm.reel.plan import ReelPlan
 from oldfilm.reel.timeline import Timeline
 from oldfilm.report.pictures import jpegs, marks, pixel_aspect, upright
+from oldfilm.report.tables import Tables
 from oldfilm.report.text import when
+from oldfilm.schemas.manifest import Verdict
 from oldfilm.schemas.scan import Gap, ScanInfo
 from oldfilm.stages import Restore
 from reels import RGB10, make_scan, shot
@@ -75,3 +78,10 @@ def test_a_frame_is_turned_as_ffmpeg_shows_it(turn, tmp_path):
     shown = cv2.imread(str(tmp_path / "shown.png"), cv2.IMREAD_COLOR_RGB)
     assert (upright(next(scan.frames()), scan.info) == shown).all()
     assert pixel_aspect(scan.info) == (2 if len(shown) == 94 else 0.5)
+
+
+def test_flicker_is_plotted_after_repair_in_a_stabilised_reel(simulated):
+    reel, _ = simulated(2, 20, stabilise=True)
+    plan = ReelPlan.of(reel)
+    flicker, *_ = Tables(plan, [reel.need(Verdict, layer) for layer in plan.layers]).plots()
+    assert [curve["name"] for curve in flicker["curves"]] == ["scan", "restored"]
