@@ -25,11 +25,10 @@ class Input(NamedTuple):
 
 def inputs_of(plan: ReelPlan, shot: Shot, seen: range) -> dict[str, Input]:
     """Every layer before the corrections, for a job that reads the frames `seen` of a shot."""
-    inputs = {SCAN: Input(plan.info.picture, [Shot(start=0, stop=plan.length)])}
-    for step in plan.steps[:-1]:
-        pieces = [p for p in step.pieces(shot) if p.start < seen.stop and seen.start < p.stop]
-        inputs[step.layer] = Input(step.made, pieces)
-    return inputs
+    scan = Input(plan.info.picture, [Shot(start=0, stop=plan.length)])
+    return {SCAN: scan} | {
+        step.layer: Input(step.made, step.pieces_near(shot, seen)) for step in plan.steps[:-1]
+    }
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import ClassVar, NoReturn
 
 from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.pipeline.scheduling import Scheduled
 from oldfilm.schemas.manifest import Shot
-from oldfilm.store.files import REQUESTS
+from oldfilm.store.files import threads_for
 from oldfilm.store.reel import Reel
 
 _PIXELS = 4_000_000, 100_000_000
@@ -75,7 +74,7 @@ class Pass(Scheduled, ABC):
 
 def undone[P: Pass](jobs: Sequence[P]) -> list[P]:
     """The jobs that have no current record, longest first."""
-    threads = 0 if not jobs or isinstance(jobs[0].reel.folder, Path) else REQUESTS
+    threads = threads_for(jobs[0].reel.folder) if jobs else 0
     done = in_parallel(lambda job: job.is_done(), jobs, threads)
     left = (job for job, is_done in zip(jobs, done, strict=True) if not is_done)
     return sorted(left, key=lambda job: -job.size)

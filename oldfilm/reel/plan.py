@@ -39,6 +39,10 @@ class Step(NamedTuple):
         """A shot's frames, in the equal runs that workers take."""
         return [shot] if self.kind.context is None else shot.split(_LONGEST_PIECE)
 
+    def pieces_near(self, shot: Shot, frames: range) -> list[Shot]:
+        """Those of a shot's pieces that hold any of these frames."""
+        return [p for p in self.pieces(shot) if p.start < frames.stop and frames.start < p.stop]
+
 
 @dataclass(frozen=True)
 class ReelPlan:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from oldfilm.errors import OldfilmError, sentence
@@ -11,7 +10,7 @@ from oldfilm.pipeline.status import find_reel, reel_status
 from oldfilm.reel.state import recorded_names, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.store import paths
-from oldfilm.store.files import REQUESTS, names_in
+from oldfilm.store.files import names_in, threads_for
 from oldfilm.store.lease import is_leased
 from oldfilm.store.reel import Reel
 from oldfilm.store.versions import ArchiveVersions
@@ -41,7 +40,7 @@ class Reels:
         """What needs a person comes first, and within a state the newest."""
         names = {*recorded_names(self.work), *names_in(self.work)}
         names |= set(names_in(self.archive) if self.archive else ())
-        threads = 0 if isinstance(self.work, Path) else REQUESTS
+        threads = threads_for(self.work)
         found = in_parallel(self.standing, sorted(n for n in names if n[0] != "."), threads)
         return sorted(
             filter(None, found),

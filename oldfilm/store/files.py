@@ -31,6 +31,11 @@ def scratch(*names: str) -> Path:
     return Path(os.environ.get("OLDFILM_SCRATCH") or user_cache_path("oldfilm"), *names).absolute()
 
 
+def threads_for(place: Location) -> int:
+    """The threads with which to read many small files. A disk is quickest with none."""
+    return 0 if isinstance(place, Path) else REQUESTS
+
+
 def names_in(folder: Location) -> list[str]:
     try:
         if isinstance(folder, Path):

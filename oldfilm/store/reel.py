@@ -1,7 +1,6 @@
 """Where everything of one reel lies in the work folder."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
@@ -27,7 +26,7 @@ from oldfilm.schemas.manifest import (
     digest,
 )
 from oldfilm.store.durable import sync, write_whole
-from oldfilm.store.files import REQUESTS, discard, names_in, remove
+from oldfilm.store.files import discard, names_in, remove, threads_for
 from oldfilm.store.lease import Lease
 
 STATES = ".reels"
@@ -138,7 +137,7 @@ class Reel:
         return [Shot(start=start, stop=stop) for start, stop in ranges]
 
     def receipts(self, layer: str) -> list[Receipt]:
-        shots, threads = self.receipted(layer), 0 if isinstance(self.folder, Path) else REQUESTS
+        shots, threads = self.receipted(layer), threads_for(self.folder)
         return list(in_parallel(lambda shot: self.need(Receipt, layer, shot), shots, threads))
 
     def hashes(self, layer: str, of_traces: bool = False) -> dict[int, str]:

@@ -66,7 +66,7 @@ def step_rows(
     def rows(run: tuple[Shot, Shot]) -> list[Row]:
         shot, frames = run[0], run[1].frames
         near = range(max(frames.start - REACH, shot.start), min(frames.stop + REACH, shot.stop))
-        parts = (p for p in step.pieces(shot) if p.start < near.stop and near.start < p.stop)
+        parts = step.pieces_near(shot, near)
         receipts = filter(None, (reel.get(Receipt, step.layer, part) for part in parts))
         measures = _ShotMeasures(step, area, shot, list(receipts), *layers)
         found = [measures.row(number) for number in frames]
