@@ -1,6 +1,6 @@
 """Unfade an image, a reel or cubes, file to file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
@@ -67,7 +67,7 @@ def unfade(
             shot, what = receipt.shot, f"{scan}, {receipt.shot}"
             for note in receipt.notes:
                 log.info("%s: %s", shot, note)
-            _judge_doubt(what, receipt.figures.get(shot.start, {}).get("colour_doubt") or 0, recipe)
+            _judge_doubt(what, [*receipt.figures.values()], recipe)
             _judge(what, [far_share(distances.read(n)) for n in shot.frames], recipe)
     return local(out)
 
@@ -80,8 +80,23 @@ def _judge(what: str, far_shares: Any, recipe: Recipe) -> None:
         )
 
 
-def _judge_doubt(what: str, doubt: float, recipe: Recipe) -> None:
-    if doubt > recipe.limits.colour_doubt:
+def _judge_doubt(what: str, figures: Sequence[Mapping[str, Any]], recipe: Recipe) -> None:
+    doubt, undecided, inferred = (
+        np.mean([each.get(name) or 0 for each in figures or [{}]])
+        for name in ("colour_doubt", "undecided", "inferred")
+    )
+    if undecided > recipe.limits.undecided:
+        log.warning(
+            "warning: %s may have faded, or be tinted or oddly lit, and is left as it is: if it "
+            "has faded, name a neutral point or give a codebook.",
+            what,
+        )
+    elif inferred > recipe.limits.inferred:
+        log.warning(
+            "warning: the colour of %.0f%% of %s is inferred: see that it is on the right things.",
+            *(100 * inferred, what),
+        )
+    elif doubt > recipe.limits.colour_doubt:
         log.warning(
             "warning: the fading of %s cannot be judged, and its colour may be off by dE %.0f: "
             "look at it, then name a neutral point or give a codebook.",
@@ -121,7 +136,7 @@ def _unfade_cubes(scan: CubeScan, target: Path, recipe: Recipe) -> Path:
         if stage and stage.is_auto:
             stage = replace(stage, estimate=surveyor.estimate(range(number, number + 1), stage))
             log.info("%s: %s", cube.cube.name, stage.estimate.note)
-            _judge_doubt(cube.cube.name, stage.estimate.doubt, recipe)
+            _judge_doubt(cube.cube.name, [stage.estimate.figures], recipe)
         elif stage:  # Loaded here, or each thread would load its own.
             stage.unfader(scan.wavelengths.tolist())
         picture, trace = np.empty((*size, 3), np.uint16), np.empty(size, np.uint8)

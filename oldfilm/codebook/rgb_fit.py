@@ -40,6 +40,8 @@ _WIDE = 0.2
 _NEAR_BLACK = 0.2
 _FINEST = 0.025
 _FAR_COLOUR, _FAR_CAST = 0.25, 0.05
+_UNFADED = -1
+"""The log odds, with no reference, below which only a good frame of the scene can show fading."""
 _STILL_FADED = 27
 """The dE of fading that a result may seem to have, beyond that of the good frames."""
 
@@ -78,7 +80,9 @@ class RgbFit:
         if not pictures:
             return np.zeros((1, 1, len(self.weights["modes"]) + 1), np.float32)
         cost = np.mean([self._cost(picture) for picture in pictures], axis=0)
-        state = self._conviction(cost, pictures) * self._likeliest(cost)
+        conviction = self._conviction(cost, pictures)
+        disputed = conviction > 0 and self._seems_unfaded(pictures)
+        state = conviction * (not disputed) * self._likeliest(cost)
         agreement = 0.0
         compared = [c for picture in pictures if (c := self._compare(picture)) is not None]
         if compared:
@@ -96,7 +100,9 @@ class RgbFit:
         # Another film's codebook can know the colours, and yet leave them plainly faded.
         faded = (stock.fading_in(map(density_rgb, restored)) - self._good_fading) * (1 - agreement)
         faded *= stock.has_faded(map(density_rgb, pictures))
-        far = np.full(state.shape[:2], max(unexplained / _FAR_CAST, faded / _STILL_FADED))
+        # Either judge may be right, so a strong dispute calls for review.
+        dispute = 2 * conviction * disputed * (1 - agreement)
+        far = np.full(state.shape[:2], max(unexplained / _FAR_CAST, faded / _STILL_FADED, dispute))
         return np.dstack([state, far]).astype(np.float32)
 
     def change(self, frame: np.ndarray, survey: np.ndarray) -> np.ndarray:
@@ -155,6 +161,15 @@ class RgbFit:
         # Where `cast` missed the fading of the codebook's own pairs, their palettes decide.
         evidence /= self.weights["sight"][0] + 1e-3
         return float(np.interp(evidence, [_DOUBTFUL, _CONVINCING], [0, 1]))
+
+    def _seems_unfaded(self, pictures: Sequence[np.ndarray]) -> bool:
+        """With no reference. That has no say if it misses the fading of the codebook's pairs."""
+        return stock.odds_of_fading(map(density_rgb, pictures)) < _UNFADED < self._faded_odds
+
+    @cached_property
+    def _faded_odds(self) -> float:
+        faded = (self._shown(density_rgb(filled(pair.faded))) for pair in self.pairs[:6])
+        return stock.odds_of_fading(faded)
 
     def _shortfall(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
         """Density `(3,)` short of the good stock's black, which a faded channel cannot reach."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -25,10 +25,17 @@ _AGAINST_THE_REEL = 6
 """That one shot has faded in a reel that has not."""
 _SLIGHT, _GREAT = 15, 70
 """The dE of a correction that needs the least evidence, and the most."""
+_PLAIN = 50
+"""The dE of a correction that a still gets on little evidence. Its doubt then calls for review."""
+_CLEAR = 0.6
+"""A channel whose shadows are lighter than this has lost its dye."""
 _TINTED = (0.006, 0.012), (20, 0)
 """Chroma that brightness does not explain, and the log odds that the lack of it takes away."""
 _MAGENTA = (0.015, 0.07), (0, 6)
 """How far green falls short of both red and blue in most of a picture, and the log odds added."""
+
+Seen = Literal["reel", "take", "still"]
+"""One take or one still shows a single scene, whose own colours can pass for fading."""
 
 
 class Judgement(NamedTuple):
@@ -38,6 +45,8 @@ class Judgement(NamedTuple):
     doubt: float
     """The dE that is expected, whether from a wrong correction or from a wrong judgement."""
     like_reel: bool = True
+    undecided: bool = False
+    """Whether it shows signs of fading, but too few for it to count as faded."""
 
 
 def samples_of(frames: Iterable[np.ndarray]) -> list[Sample]:
@@ -45,18 +54,15 @@ def samples_of(frames: Iterable[np.ndarray]) -> list[Sample]:
     return [found for frame in frames if not colourless(frame) and (found := sample(frame))]
 
 
-def judge_stock(samples: Sequence[Sample], *, still: bool) -> Judgement | None:
-    """From frames along a reel. Those that are plainly unlike most of it have no say.
-
-    A `still` was picked out as faded, and needs less evidence than a reel.
-    """
+def judge_stock(samples: Sequence[Sample], seen: Seen) -> Judgement | None:
+    """From frames along a reel. Those that are plainly unlike most of it have no say."""
     if not samples:
         return None
     alone = np.array([_judged([each]).odds for each in samples])
     usual = np.sort(alone)[len(alone) // 2]
     like = ((alone > _LIKELY) == (usual > _LIKELY)) | (np.abs(alone - usual) < _STRAY)
     kept = list(compress(samples, like))
-    return _decided(_judged(kept), kept, still=still)
+    return _decided(_judged(kept), kept, seen)
 
 
 def judge_shot(
@@ -66,9 +72,9 @@ def judge_shot(
     if not samples:  # Blank film has faded with the rest.
         return stock._replace(doubt=0)
     own = _judged(samples)
-    alone = _decided(own, samples, still=False)._replace(like_reel=False)
+    alone = _decided(own, samples, "reel")._replace(like_reel=False)
     if not stock.faded:
-        return alone if own.odds > _AGAINST_THE_REEL else stock
+        return alone if own.odds > _AGAINST_THE_REEL or alone.undecided else stock
     seen = _mean([opinion(_shipped("shot"), [each], stock.correction) for each in samples])
     # The less faded it seems by itself, the less it takes to count as other stock.
     if seen.odds > np.interp(own.odds, [-_STRAY, _LIKELY], [-2.5, 0]) and not still:
@@ -82,6 +88,12 @@ def has_faded(frames: Iterable[np.ndarray]) -> bool:
     return bool(samples := samples_of(frames)) and _judged(samples).odds > _LIKELY
 
 
+def odds_of_fading(frames: Iterable[np.ndarray]) -> float:
+    """Log odds for frames of colour film. They are even for titles, and the like of one hue."""
+    samples = samples_of(frames)
+    return _judged(samples).odds if samples and _in_colour(_pictures(samples)) else 0
+
+
 def fading_in(frames: Iterable[np.ndarray]) -> float:
     """The dE of the fading that is left in frames of colour film, so far as that is sure."""
     if not (samples := samples_of(frames)):
@@ -90,14 +102,33 @@ def fading_in(frames: Iterable[np.ndarray]) -> float:
     return _size(found.correction, samples) * float(np.interp(found.odds, [_LIKELY, 5], [0, 1]))
 
 
-def _decided(found: Opinion, samples: Sequence[Sample], *, still: bool) -> Judgement:
+def _decided(found: Opinion, samples: Sequence[Sample], seen: Seen) -> Judgement:
     size = _size(found.correction, samples)
-    needed = np.interp(size, [_SLIGHT, _GREAT], [_FADED, _FADED if still else _SURE + 1])
+    usual = float(np.interp(size, [_SLIGHT, _GREAT], [_FADED, _SURE + 1]))
+    of_still = _FADED if size > _PLAIN else _SURE
+    needed = {"reel": usual, "take": max(usual, _SURE), "still": of_still}[seen]
     if faded := bool(found.odds > needed):
         doubt = found.error + (size - found.error) * _chance(_SURE - found.odds)
     else:
         doubt = size * _chance(found.odds)
-    return Judgement(found.correction, faded, doubt)
+    undecided = not faded and (_has_one_dye(samples) or (seen != "reel" and found.odds > _FADED))
+    return Judgement(found.correction, faded, doubt, undecided=undecided)
+
+
+def _pictures(samples: Sequence[Sample]) -> list[np.ndarray]:
+    return [from_density(each.density[:, each.places].T[None]).copy() for each in samples]
+
+
+def _in_colour(pictures: Sequence[np.ndarray]) -> bool:
+    return bool(np.median([*map(beyond_tint, pictures)]) > _TINTED[0][1])
+
+
+def _has_one_dye(samples: Sequence[Sample]) -> bool:
+    """One dye gives each brightness one colour, as toning does, but leaves a channel clear."""
+    pictures = _pictures(samples)
+    darkest, lightest = np.quantile(np.concatenate(pictures, 1)[0], [0.005, 0.995], axis=0)
+    is_clear = darkest.max() > _CLEAR and (lightest - darkest).max() > 1 - _CLEAR
+    return bool(is_clear) and not _in_colour(pictures)
 
 
 def _chance(odds: float) -> float:
@@ -121,7 +152,7 @@ def _seen(samples: Sequence[Sample]) -> Opinion:
 
 def _judged(samples: Sequence[Sample]) -> Opinion:
     """The same, with what is known of real film: it may be tinted, and is seldom magenta."""
-    pictures = [from_density(each.density[:, each.places].T[None]).copy() for each in samples]
+    pictures = _pictures(samples)
     colour, found = np.median([*map(beyond_tint, pictures)]), _seen(samples)
     red, green, blue = np.concatenate(pictures).T
     magenta = np.median(np.minimum(red, blue) - green)

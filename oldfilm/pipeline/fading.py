@@ -79,7 +79,8 @@ def _surveyor(plan: ReelPlan) -> Surveyor:
     def read(number: int) -> np.ndarray:
         return to_rgb(scan.read(number), info.picture)
 
-    return Surveyor(read, plan.length, info.picture.encoding, partial(_judged_area, plan), cubes)
+    area, is_one_shot = partial(_judged_area, plan), len(plan.shots) == 1
+    return Surveyor(read, plan.length, info.picture.encoding, area, cubes, is_one_shot=is_one_shot)
 
 
 def _judged_area(plan: ReelPlan, number: int) -> tuple[slice, slice]:

@@ -28,10 +28,16 @@ class Estimate:
     dyes: Numbers = ()
     """Of cubes: the density of cyan, magenta and yellow in each of their bands."""
     lamp: Literal["d65", "xenon"] = "d65"
+    undecided: bool = False
+    """Whether the shot is left as it is, although it may have faded."""
 
     @property
     def identity(self) -> dict[str, str | int]:
         return {"estimate_sha256": hashlib.sha256(repr(self).encode()).hexdigest()}
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return {"colour_doubt": self.doubt, "undecided": float(self.undecided)}
 
     def correcting(self, correction: "Correction") -> "Estimate":
         return replace(self, levels=numbers(correction.levels), matrix=numbers(correction.matrix))

@@ -27,7 +27,7 @@ _INFERRED = ("colour whose dye has gone was inferred from the good frames",)
 class Unfade(Stage):
     """Brings back faded colour. Its trace is the distance from the codebook: above 50 is far."""
 
-    version = 4
+    version = 5
     layer, trace = "unfaded", "distance"
     treats_cubes = corrects_colour = True
     checks = (
@@ -47,6 +47,24 @@ class Unfade(Stage):
             "The dE that is expected of a shot that is unfaded with no reference.",
             "name a neutral point in them, or give them a codebook, or “codebook: off”",
             scope="shot",
+        ),
+        Check(
+            "undecided",
+            "it may have faded, or be tinted or oddly lit, and so was left as it is",
+            0,
+            "1 where a shot may have faded, but cannot be corrected unattended.",
+            "name a neutral point in them, or give them a codebook, or “codebook: off”",
+            scope="shot",
+            is_share=True,
+        ),
+        Check(
+            "inferred",
+            "much of its colour is inferred, and may lie on the wrong things",
+            0.1,
+            "Share of a shot whose colour a codebook inferred, as its dye has gone.",
+            "add a pair from them to the codebook, or give them “codebook: off”",
+            scope="shot",
+            is_share=True,
         ),
     )
     undo = "Leave the colour of {}"
@@ -133,7 +151,7 @@ class Unfade(Stage):
     def measure(trace: np.ndarray) -> dict[str, float]:
         from oldfilm.codebook import far_share
 
-        return {"misfit": far_share(trace), "colour_doubt": 0, "inferred": 0}
+        return {"misfit": far_share(trace), "colour_doubt": 0, "undecided": 0, "inferred": 0}
 
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
         if self.is_auto:
@@ -147,9 +165,7 @@ class Unfade(Stage):
         """A change, with what the survey found as its figures and notes."""
         if self.estimate is None:
             return change
-        return change._replace(
-            figures={"colour_doubt": self.estimate.doubt}, notes=(self.estimate.note,)
-        )
+        return change._replace(figures=self.estimate.figures, notes=(self.estimate.note,))
 
     def __call__(
         self, frames: Sequence[np.ndarray], device: str, wanted: slice = WHOLE

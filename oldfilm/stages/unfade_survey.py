@@ -1,7 +1,7 @@
 """The survey of a reel that is to be unfaded with no reference: its stock, and then each shot."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,7 @@ class Surveyor:
     area: Callable[[int], tuple[slice, slice]] = lambda _: (slice(None), slice(None))
     """The part of a frame to judge."""
     cubes: Cubes | None = None
+    is_one_shot: bool = field(default=False, kw_only=True)
 
     def estimate(self, shot: range, stage: Unfade) -> Estimate:
         samples, still = self._samples(_spread(shot, _SHOT_FRAMES)), self.length == 1
@@ -54,14 +55,18 @@ class Surveyor:
         judged = self._stock and stock.judge_shot(
             self._stock, samples, still=still, departs=departs
         )
-        if judged is None or not judged.faded:
+        points = points_in(shot, stage)
+        if judged and judged.undecided and not any(points):
+            note = "left as it is, although it may have faded"
+            estimate = replace(self._blank, note=note, doubt=round(judged.doubt, 1), undecided=True)
+        elif judged is None or not (judged.faded or judged.undecided):
             note, doubt = "no fading was found", judged.doubt if judged else 0
             estimate = replace(self._blank, note=note, doubt=round(doubt, 1))
         else:
             note = "unfaded" + " by itself, as it is unlike its reel" * (not judged.like_reel)
             estimate = replace(self._blank, note=note, doubt=round(judged.doubt, 1))
             estimate = estimate.correcting(judged.correction)
-        return self._steered(estimate, *points_in(shot, stage))
+        return self._steered(estimate, *points)
 
     def _steered(
         self, estimate: Estimate, neutral: Sequence[Point], black: Sequence[Point]
@@ -118,7 +123,8 @@ class Surveyor:
 
     @cached_property
     def _stock(self) -> stock.Judgement | None:
-        return stock.judge_stock(self._samples([*self._along_the_reel]), still=self.length == 1)
+        seen: stock.Seen = "still" if self.length == 1 else "take" if self.is_one_shot else "reel"
+        return stock.judge_stock(self._samples([*self._along_the_reel]), seen)
 
 
 def points_in(shot: range, stage: Unfade) -> list[list[Point]]:

@@ -3,12 +3,14 @@ import sys
 import tracemalloc
 from itertools import pairwise
 
+import cv2
 import numpy as np
 import pytest
 
 from codebook.films import NM, cube, cube_book, error, fits, photo, photo_book, rgb_book, scene
 from oldfilm.codebook import Capture, Unfader, build, codewords, far_share, to_trace
 from oldfilm.errors import OldfilmError
+from oldfilm.imaging.colour import shrink
 from oldfilm.imaging.spectra import render
 from oldfilm.training.fading import Fading, fade
 
@@ -221,3 +223,15 @@ def test_the_wrong_codebook_is_refused_at_once(book, method, wavelengths, messag
 def test_applying_a_codebook_imports_nothing_slow():
     code = "import sys, oldfilm.codebook; print({'torch', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["cid22/164595.jpg", "kodak/4.jpg"])
+def test_a_good_scene_that_a_codebook_takes_for_faded_is_left_and_does_not_fit(samples, name):
+    good, other = (
+        shrink(cv2.imread(samples / "train/stills" / each, cv2.IMREAD_COLOR_RGB), 256)
+        / np.float32(255)
+        for each in ("kodak/13.jpg", name)
+    )
+    book = build([(Capture("good", good), Capture("faded", fade(good)))])
+    result, distance = Unfader(book).unfade(other)
+    assert (result == other).all() and not fits(distance)

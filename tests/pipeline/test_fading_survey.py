@@ -16,6 +16,7 @@ from oldfilm.training.fading import Fading, fade
 from reels import drive, make_scan, order, read, save_cube
 
 GOOD = [photo(name)[::2, ::2] for name in ("astronaut", "coffee") for _ in range(4)]
+SLIGHT = Fading((0.4, 0.1, 0.2), (0.02, 0.04, 0.12), unevenness=0)
 
 
 @pytest.fixture
@@ -45,6 +46,15 @@ def test_doubt_holds_a_run_and_the_direct_command_warns_of_it(scan, tmp_path, ca
         drive(order(scan, tmp_path, mode="off", codebook="auto", limits=limits))
     assert oldfilm.unfade(scan, tmp_path / "out.mkv", limits=limits).exists()
     assert "frames 4-7 cannot be judged" in caplog.text
+
+
+def test_one_take_with_slight_signs_of_fading_is_left_and_held_until_a_point_is_named(tmp_path):
+    take = make_scan(tmp_path / "take.mkv", [fade(GOOD[4], SLIGHT)] * 3)
+    with pytest.raises(ReelHeld, match="may have faded"):
+        drive(order(take, tmp_path, mode="off", codebook="auto"))
+    np.testing.assert_array_equal(read(oldfilm.unfade(take, tmp_path / "out.mkv")), read(take))
+    package, _ = drive(order(take, tmp_path, neutral_points=["0,60,30"]))
+    assert (read(package / "data/take.mkv") != read(take)).mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,17 @@ import xarray
 from spectral.io import envi
 
 import oldfilm
+from codebook.films import photo
 from oldfilm import CubeSettings, OldfilmError, ReelHeld
 from oldfilm.cli import main
-from oldfilm.codebook import Codebook, Unfader, cube_training
+from oldfilm.codebook import Capture, Codebook, Unfader, build, cube_training, lost_colour_training
 from oldfilm.media.envi import cube_scan
 from oldfilm.media.envi.cube import open_cube
 from oldfilm.pipeline.intake.register import registered
 from oldfilm.pipeline.jobs import TileJob
 from oldfilm.reel import tiles
 from oldfilm.schemas.scan import CubeInfo, ScanInfo
-from oldfilm.training.fading import fade
+from oldfilm.training.fading import Fading, fade
 from reels import BANDS, RGB10, as_cube, drive, make_scan, order, psnr, read, save_cube, shot
 
 SIZE = 120, 160
@@ -238,3 +239,14 @@ def test_a_codebook_that_changes_nothing_is_warned_of(made, tmp_path, caplog):
     grey = save_png(tmp_path / "grey.png", scene(0)[0][..., [1, 1, 1]])
     oldfilm.unfade(grey, tmp_path / "idle.png", made / "rgb.book")
     assert "changed nothing in grey" in caplog.text
+
+
+def test_a_shot_whose_colour_is_largely_inferred_is_held(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(lost_colour_training, "_STEPS", 200)
+    faded = fade(good := photo("astronaut"), Fading((0.98, 0.1, 0.97), unevenness=0))
+    faded += np.random.default_rng(0).normal(0, 0.01, good.shape).astype(np.float32)
+    build([(Capture("good", good), Capture("faded", faded))]).save(book := tmp_path / "book")
+    scan = make_scan(tmp_path / "scan.mkv", [faded] * 2)
+    with pytest.raises(ReelHeld, match="colour is inferred"):
+        drive(order(scan, tmp_path, mode="off", codebook=book))
+    assert oldfilm.unfade(scan, tmp_path / "out.mkv", book) and "is inferred: see" in caplog.text

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 from codebook.films import NM, cube, error, photo
 from oldfilm.codebook.correction import cube_file
 from oldfilm.codebook.density import rgb_log
-from oldfilm.imaging.colour import luma
+from oldfilm.imaging.colour import luma, shrink
 from oldfilm.imaging.spectra import render
 from oldfilm.schemas.recipe import Limits
 from oldfilm.stages.settings import Point
@@ -62,6 +63,23 @@ def test_a_good_shot_in_a_faded_reel_stays_and_a_faded_one_in_a_good_reel_does_n
     restored = unfaded([*GOOD, faded[0]])
     np.testing.assert_array_equal(restored[:-1], GOOD)
     assert error(restored[-1], GOOD[0]) < error(faded[0], GOOD[0]) / 2
+
+
+def test_a_print_with_one_dye_left_is_flagged_and_tinted_film_is_not():
+    magenta = [fade(good, replace(PINK, lost=(1, 0.15, 1))) for good in GOOD]
+    tinted = [luma(good)[..., None] * np.float32([1, 0.6, 0.9]) for good in GOOD]
+    for stage in surveyed(magenta):
+        assert stage.estimate.undecided or stage.estimate.doubt > Limits().colour_doubt
+    assert not any(stage.estimate.undecided or stage.estimate.doubt for stage in surveyed(tinted))
+
+
+def test_no_good_still_is_changed_unless_it_is_held(samples):
+    changed = []
+    for path in sorted(samples.glob("train/stills/*/*.jpg")):
+        still = shrink(cv2.imread(path, cv2.IMREAD_COLOR_RGB), 256) / np.float32(255)
+        [stage] = surveyed([still])
+        changed += [stage.estimate.doubt] * bool(stage.correction())
+    assert len(changed) == 1 and changed[0] > Limits().colour_doubt
 
 
 def test_a_log_scan_is_judged_as_it_would_be_shown():
