@@ -21,7 +21,7 @@ _PLOT = "Weave, as a share of the picture's width"
 class Stabilise(Stage):
     """Moves each frame to steady it. Its trace is 255 on the edges that were uncovered."""
 
-    version = 1
+    version = 2
     layer, trace = "stabilised", "edges"
     moves_pixels = trace_is_mask = True
     checks = (
@@ -45,7 +45,7 @@ class Stabilise(Stage):
     )
 
     def describe(self, measured: Callable[[str], np.ndarray]) -> str:
-        return "stabilised" if np.nansum(measured("moved")) else "not stabilised, as it is steady"
+        return "stabilised" if np.nansum(measured("moved")) else "not moved"
 
     def __call__(
         self, frames: "ShotFrames", device: str, wanted: slice = WHOLE

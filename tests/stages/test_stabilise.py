@@ -12,6 +12,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.imaging.resampling import resample, rigid
 from oldfilm.imaging.shot_frames import ShotFrames
 from oldfilm.stages import Stabilise
+from transfers import pulled_down
 
 SIZE, LENGTH = (320, 240), 30
 PHOTO, FIGURE = np.float32(data.astronaut() / 255), np.float32(data.coffee()[:150, 200:300] / 255)
@@ -93,6 +94,13 @@ def test_a_repeat_moves_with_its_original_through_a_pan():
     noise = np.random.default_rng(3).normal(0, 0.004, (len(shows), *frames[0].shape))
     moved = shifts(stabilised(list(np.float32(np.array(frames)[shows] + noise))))
     assert (moved[1::3] == moved[2::3]).all() and jitter(weave()[shows] + moved) < 0.12
+
+
+@pytest.mark.parametrize("pattern", [(1,), (2, 3)])
+def test_interlaced_fields_are_not_mixed(pattern):
+    changes = stabilised(pulled_down(filmed(weave()), pattern))
+    assert not any(c.transform is not None or c.rgb.any() for c in changes)
+    assert "interlaced" in changes[0].notes[0]
 
 
 def test_locking_holds_a_drifting_shot_still_but_not_a_long_pan():

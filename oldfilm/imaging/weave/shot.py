@@ -1,11 +1,13 @@
 """Steadying one shot: the weave in each frame, the transform that undoes it, and its edges."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from oldfilm.imaging.colour import luma
+from oldfilm.imaging import fields
+from oldfilm.imaging.colour import luma, to_rgb
 from oldfilm.imaging.lazy import spare_threads
 from oldfilm.imaging.resampling import rigid, within
 from oldfilm.imaging.shot_frames import ShotFrames
@@ -45,6 +47,8 @@ def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]
     starts, path, lost = tracking.track(greys(), origins / scale)
     path[:, :2] *= scale
     weave, notes = _weave(path, None if film is None else film[starts], size, lock)
+    if weave.any() and _is_interlaced(frames, origins):
+        weave, notes = 0 * weave, ["left unmoved, as it is interlaced and its fields would mix"]
     notes += [f"its movement could not be measured in {lost} frames"] * (lost > 0)
     margins = tuple(np.ceil(gate_margins(total / length) * np.tile(scale, 2)).astype(int).tolist())
     inner = within(margins, size)
@@ -66,6 +70,18 @@ def steady_shot(frames: ShotFrames, *, lock: bool = False) -> Iterator[Steadied]
             tuple(notes),
             margins,
         )
+
+
+def _is_interlaced(frames: ShotFrames, origins: np.ndarray) -> bool:
+    """Whether frames show two moments. A tag cannot tell: tape of film often has whole frames."""
+
+    def columns(index: int) -> np.ndarray:
+        some = fields.columns_of(frames.native(frames.numbers[index]))
+        odd = int(origins[index, 1]) % 2
+        return luma(to_rgb(some, frames.picture))[odd : len(some) - 1 + odd]
+
+    pairs = pairwise(map(columns, [0, *range(len(frames))]))
+    return fields.match_fields(np.array([fields.combing(*pair) for pair in pairs])) is not None
 
 
 def _weave(
