@@ -200,7 +200,9 @@ class Manifest(Inputs):
     info: ScanInfo
     """As the scan states it. The recipe may give another rate."""
     beside: dict[str, Any] | None = None
-    """What the recipe beside the scan stated when a nightly run last read it."""
+    """What the recipe beside the scan stated when a run last read it."""
+    left_out: tuple[str, ...] = ()
+    """A sentence on each file that may belong to the scan, and is not carried."""
     review: bool = False
     """Whether a result needs approval before it is published."""
     waivers: tuple[Waiver, ...] = ()

@@ -55,7 +55,7 @@ class Provenance(Record):
     approval: Approval | None = None
     """Stated when the reel was reviewed before it was published."""
     beside: dict[str, Any] | None = None
-    """What the recipe beside the scan stated, if a nightly run read it."""
+    """What the recipe beside the scan stated, if a run read it."""
     software: dict[str, str]
 
     @property

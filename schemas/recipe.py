@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -19,7 +20,7 @@ from oldfilm.errors import OldfilmError
 from oldfilm.imaging.colour import in_colour
 from oldfilm.schemas.about import About
 from oldfilm.schemas.regions import Regions
-from oldfilm.schemas.scan import Rate, ScanInfo
+from oldfilm.schemas.scan import TAKEN_FOR_BT709, Rate, ScanInfo
 from oldfilm.schemas.settings import (
     Area,
     Deliverables,
@@ -134,6 +135,10 @@ class Recipe(Settings):
     timecode: TimecodeText | None = Field(
         default=None, description="Of the first frame, such as 01:00:00:00, if the scan has none."
     )
+    transfer: Annotated[Literal["log", "display"], word] | None = Field(
+        default=None,
+        description="log for printing density, or display for BT.709, instead of the scan's tag.",
+    )
     picture: Area = Field(
         default="auto",
         description="The part of each frame to treat: auto leaves out any overscan that is found; "
@@ -181,6 +186,16 @@ class Recipe(Settings):
     def clock(self) -> dict[str, Any]:
         """What it states of the settings by which timecodes are counted."""
         return self.model_dump(include={"fps", "timecode"}, exclude_unset=True)
+
+    def reading(self, info: ScanInfo) -> ScanInfo:
+        """A scan with this recipe's transfer in place of its own, and a note of that."""
+        if not self.transfer:
+            return info
+        transfer = "printing-density" if self.transfer == "log" else "bt709"
+        notes = [note for note in info.notes if note != TAKEN_FOR_BT709]
+        notes += [f"Its transfer is taken for {transfer}, as the recipe says."]
+        picture = replace(info.picture, transfer=transfer)
+        return info.model_copy(update={"picture": picture, "notes": tuple(notes)})
 
     def timed(self, info: ScanInfo) -> ScanInfo:
         """A scan with this recipe's rate and `about`, and its timecode if the scan has none."""

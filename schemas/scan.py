@@ -14,6 +14,10 @@ from oldfilm.schemas.timecode import ZERO, frames_a_day, frames_since_midnight, 
 SLOWEST, FASTEST = 1, 300
 _FURTHEST_SOUND = 600
 """Seconds. A time reference that is further from the picture's is by another clock."""
+TAKEN_FOR_BT709 = (
+    "Its transfer is tagged linear, as writers do by default, and is taken for BT.709. If it is "
+    "log, give `transfer: log`."
+)
 NTSC_RATES = tuple(Fraction(1000 * whole, 1001) for whole in (18, 24, 30, 48, 60, 120))
 
 
@@ -110,6 +114,8 @@ class ScanInfo(BaseModel):
     picture_start: float = 0.0
     """Seconds by which the first frame follows the start of the embedded sound."""
     cubes: CubeInfo | None = None
+    tags: dict[str, str] = {}
+    """The container's own, less those that only describe its format."""
     about: dict[str, str] = {}
     """What the recipe tells of the reel, once it is applied."""
     notes: tuple[str, ...] = ()
@@ -138,11 +144,24 @@ class ScanInfo(BaseModel):
         """When a master's picture starts, so that no sound starts before zero."""
         return max([self.picture_start, *(-self.start_of(track) for track in self.sound)])
 
+    def end_of(self, track: SoundTrack) -> float:
+        """Seconds from the first frame to the end of a track, less any gaps."""
+        lacking = float(sum(gap.frames for gap in self.gaps) / self.fps) if self.fps else 0
+        return track.seconds + self.start_of(track) - lacking
+
     @property
     def sound_seconds(self) -> float:
-        """The time from the first frame to the end of the longest track, less any gaps."""
-        lacking = float(sum(gap.frames for gap in self.gaps) / self.fps) if self.fps else 0
-        return max((t.seconds + self.start_of(t) - lacking for t in self.sound), default=0)
+        return max(map(self.end_of, self.sound), default=0)
+
+    def short_sound_notes(self, frames: int, allowed: float) -> Iterator[str]:
+        """Short sound holds no reel, since a track may well end before the tail leader."""
+        picture = float(frames / self.fps) if self.fps else 0
+        for track in self.sound:
+            if (end := self.end_of(track)) < picture - allowed:
+                yield (
+                    f"In {track.name} there is {end:.1f} s of sound for {picture:.1f} s of "
+                    "picture: check the frame rate, and that the sound is whole and the reel's own."
+                )
 
     def sound_notes(self) -> Iterator[str]:
         """What is done to keep sidecar sound in sync, which depends on the rate and timecode."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from oldfilm.imaging.picture import Picture
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.preflight import AnyScan, open_any
 from oldfilm.progress import bar, log
-from oldfilm.schemas.recipe import CubeSettings, Recipe
+from oldfilm.schemas.recipe import CubeSettings, make_recipe
 from oldfilm.store.layer import Layer
 from oldfilm.store.paths import Place, local
 
@@ -33,21 +34,19 @@ def build_codebook(
     compact: int | None = None,
     stride: int | None = None,
     cubes: CubeSettings | None = None,
+    transfer: Literal["log", "display"] | None = None,
 ) -> Path:
     """Write `book`, which must not exist, and a picture of its overlays as `book`.png.
 
     Each pair is a good and a faded frame, cube or reel. `masks` has a picture for each pair, white
     where its faded frame is to be left out. `extend` names a codebook to start from, and `compact`
-    the count of centroids to end with.
+    the count of centroids to end with. `transfer` is as in a recipe, for all of the frames.
     """
     if masks and len(masks) != len(pairs):
         raise OldfilmError(f"There are {len(pairs)} pairs and {len(masks)} masks: give one each.")
-    target, settings = local(book), cubes or CubeSettings()
+    target, settings = local(book), make_recipe(cubes=cubes, transfer=transfer)
     earlier = Codebook.load(local(extend)) if extend else None
-    scans = [
-        [open_any(local(place), Recipe(cubes=settings), alone=True) for place in pair]
-        for pair in pairs
-    ]
+    scans = [[open_any(local(place), settings, alone=True) for place in pair] for pair in pairs]
     with (
         drafting(target, *(scan.path for pair in scans for scan in pair)) as draft,
         threadpool_limits(1),  # The matrices are small, and further threads only spin.

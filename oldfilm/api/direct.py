@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from oldfilm import media
@@ -31,6 +32,8 @@ def treated(scan: Place, out: Place, recipe: Recipe) -> Iterator[ReelPlan]:
         raise OldfilmError("The recipe switches this command's stage off: take that setting out.")
     opened = open_for(source, target)
     recipe = recipe.counted(recipe.timed(opened.info))
+    unused = {p: why for p, why in opened.left_out.items() if p.resolve() not in recipe.files}
+    opened = replace(opened, info=recipe.reading(opened.info), left_out=unused)
     manifest = Manifest(scan=source, destination=target, recipe=recipe, info=opened.info)
     media.check_export(target, opened, recipe.delivering(opened.info))
     check_recipe(recipe, source, opened.info)

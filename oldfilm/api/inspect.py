@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from oldfilm import media
-from oldfilm.media.discovery.listing import SOUND, suffix_of
+from oldfilm.media.discovery.companions import is_sound
 from oldfilm.media.envi.cube_listing import find_cubes
 from oldfilm.store.paths import Place, local
 
@@ -15,7 +15,7 @@ def inspect(scan: Place) -> dict[str, Any]:
     A sound file gives its codec, sample rate, channels and samples.
     """
     path = local(scan)
-    if suffix_of(path) in SOUND and not path.is_dir():
+    if not path.is_dir() and is_sound(path):
         return media.describe_sound(path)
     return media.describe_cube(path) if find_cubes(path) else media.describe(path) | _area(path)
 

@@ -152,7 +152,9 @@ def colourise(arguments: Namespace) -> None:
 
 def codebook(arguments: Namespace) -> None:
     """Learn how a film has faded from pairs of good and faded frames."""
-    options = {name: getattr(arguments, name) for name in ("extend", "compact", "stride")}
+    options = {
+        name: getattr(arguments, name) for name in ("extend", "compact", "stride", "transfer")
+    }
     options |= {"masks": arguments.mask, "cubes": _recipe(arguments).cubes}
     print(oldfilm.build_codebook(arguments.book, arguments.pair, **options))
 

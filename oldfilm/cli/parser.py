@@ -66,6 +66,11 @@ def _add_fps(command: ArgumentParser) -> None:
     command.add_argument("--fps", type=_rate, metavar="N", help=about)
 
 
+def _add_transfer(command: ArgumentParser) -> None:
+    about = "how the scan is coded, where its tag is missing or wrong"
+    command.add_argument("--transfer", type=str.lower, choices=["log", "display"], help=about)
+
+
 def _add_work(command: ArgumentParser) -> None:
     about = "where stores are kept between runs (default: $OLDFILM_WORK, or your data folder)"
     command.add_argument("--work", metavar="DIR", help=about)
@@ -106,6 +111,7 @@ def _add_recipe_file(command: ArgumentParser, about: str) -> None:
     command.add_argument("--recipe", metavar="FILE", help=about)
     about = "the area to treat: auto (the default), whole, or LEFT,TOP,WIDTH,HEIGHT in pixels"
     command.add_argument("--picture", metavar="AREA", help=about)
+    _add_transfer(command)
     about = "of the first frame, such as 01:00:00:00, where the scan has none"
     command.add_argument("--timecode", metavar="TIMECODE", help=about)
     about = "the cuts, as CMX 3600 or OpenTimelineIO, or off (a run's default: REEL.edl beside it)"
@@ -225,6 +231,7 @@ def _add_codebook_build(command: ArgumentParser) -> None:
     command.add_argument("--compact", type=_count, metavar="N", help="keep N centroids")
     about = "take codewords from every Nth column (default: 1 for one pair, 5 for more)"
     command.add_argument("--stride", type=_count, metavar="N", help=about)
+    _add_transfer(command)
     _add_cubes(command)
 
 

@@ -54,6 +54,11 @@ class Picture:
         return self.model == "rgb" and self.primaries == "smpte428"
 
     @property
+    def is_hdr(self) -> bool:
+        """Whether its transfer is PQ or HLG (ITU-R BT.2100)."""
+        return self.transfer in ("smpte2084", "arib-std-b67")
+
+    @property
     def colours(self) -> int:
         return 1 if self.model == "grey" else 3
 

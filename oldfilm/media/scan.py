@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from oldfilm.imaging.threads import ahead
-from oldfilm.media.discovery.listing import SOUND, Recorded, list_reel, suffix_of
+from oldfilm.media.discovery.companions import is_sound
+from oldfilm.media.discovery.listing import Recorded, list_reel
 from oldfilm.media.frames import sequence
 from oldfilm.media.header import check_unchanged, outline
 from oldfilm.media.video import sound, subtitles
 from oldfilm.media.video.reader import Video
 from oldfilm.media.video.soundtrack import sound_notes
-from oldfilm.schemas.scan import FASTEST, SLOWEST, Gap, ScanInfo, parse_rate
+from oldfilm.schemas.scan import FASTEST, SLOWEST, TAKEN_FOR_BT709, Gap, ScanInfo, parse_rate
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,16 @@ def open_scan(
                 if tracks
                 else 0.0
             )
+            tags = video.tags
             notes = [*video.notes, *subtitles.notes(video)]
     else:
         header, expected = sequence.read_first(listing.files)[1], len(listing.files)
-        tracks, start, notes = [], 0.0, []
-    for sidecar in listing.sidecars:
-        if suffix_of(sidecar) in SOUND:
-            tracks += sound.sidecar_tracks(sidecar)
+        tracks, start, notes, tags = [], 0.0, [], {}
+    for sidecar in filter(is_sound, listing.sidecars):
+        tracks += sound.sidecar_tracks(sidecar)
     picture = header.picture
     if picture.transfer == "linear" and not picture.floating:
-        notes.append(
-            "Its transfer is tagged linear, as writers do by default, and is taken for BT.709."
-        )
+        notes.append(TAKEN_FOR_BT709)
         picture = replace(picture, transfer="bt709")
     if (picture.model, picture.alpha, picture.bit_depth) == ("yuv", True, 12):
         notes.append(
@@ -87,6 +86,7 @@ def open_scan(
         fps=_believable(header.rate),
         sound=tuple(tracks),
         picture_start=start,
+        tags=tags,
         gaps=tuple(Gap(**gap._asdict()) for gap in listing.gaps),
         **stated,
     )

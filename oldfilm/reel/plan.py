@@ -57,7 +57,8 @@ class ReelPlan:
         """The plan as the store stands, or as it would be under another manifest."""
         manifest, cuts = manifest or reel.need(Manifest), reel.get(Cuts)
         info, recipe, steps = manifest.info, manifest.recipe, list[Step]()
-        timeline = Timeline.of(info, recipe, cuts.in_force if cuts else (), reel.length)
+        noted = info.model_copy(update={"notes": (*info.notes, *manifest.left_out)})
+        timeline = Timeline.of(noted, recipe, cuts.in_force if cuts else (), reel.length)
         source, picture = SCAN, info.picture
         for kind in (kind for kind in STAGES if kind.treats_cubes or not info.cubes):
             if any(recipe.stage(kind, shot.start) for shot in timeline.shots):

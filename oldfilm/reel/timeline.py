@@ -27,7 +27,8 @@ class Timeline:
         starts = range(length + 1) if info.cubes else sorted({min(e, length) for e in edges})
         shots = tuple(Shot(start=start, stop=stop) for start, stop in pairwise(starts))
         timed = recipe.timed(info)
-        notes = tuple(dict.fromkeys((*timed.notes, *timed.sound_notes())))
+        short = timed.short_sound_notes(length, recipe.limits.sound_overrun)
+        notes = tuple(dict.fromkeys((*timed.notes, *timed.sound_notes(), *short)))
         return cls(shots, timed.model_copy(update={"notes": notes}))
 
     @property

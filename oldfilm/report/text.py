@@ -66,7 +66,7 @@ def facts(plan: ReelPlan, *, divided: bool) -> list[tuple[str, str]]:
         coding = f"{len(bands)} bands from {min(bands):g} to {max(bands):g} nm, shown in sRGB"
         coding += f" under the {manifest.recipe.cubes.lamp} lamp"
     elif not is_display_ready(picture):
-        kept = "linear" if picture.floating else "log"
+        kept = "linear" if picture.floating else "HDR" if picture.is_hdr else "log"
         coding += f". Shown here through a viewing curve; the result stays {kept}"
     gaps = (
         f"{g.first}{f'-{g.last}' * (g.last > g.first)} (before frame {g.at})" for g in info.gaps

@@ -213,7 +213,7 @@ def _scan_reader(scan: Location | None, record: Provenance) -> tuple[Reader, Pic
         return None
     with suppress(OldfilmError, OSError):
         opened = media.open_scan(scan, allow_gaps=True)
-        info = opened.info
+        info = Recipe(transfer=record.recipe.get("transfer")).reading(opened.info)
         if [f.stat().st_size for f in opened.files] == [f.size for f in record.source.files]:
             if info.kind == "sequence":
                 return sequence_reader(opened.files), info.picture

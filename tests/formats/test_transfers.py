@@ -429,6 +429,76 @@ def test_captions_are_attached(tmp_path, in_picture):
         assert attached.name in info.notes[0] and kinds == ["video", "attachment"]
 
 
+def line_21(pair):
+    """A row of 720 samples: seven cycles of run-in, a start bit, and two bytes, low bit first."""
+    bits = np.r_[0, 0, 1, np.unpackbits(np.frombuffer(pair, "u1"), bitorder="little"), 0, 0]
+    time = (np.arange(720) - 14) / 26.8
+    run_in = (1 - np.cos(2 * np.pi * time.clip(0))) / 2
+    return 16 + 110 * np.where(time < 7, run_in, bits[(time - 6.75).clip(0).astype(int)])
+
+
+@pytest.mark.parametrize("name", ["a.dv", "a.avi", "line21.mkv"])
+def test_captions_from_tape_are_attached_though_the_leader_has_none(tmp_path, name):
+    words, scan = ["9420", "94ae", "9470", "46e9", "6e80", "942f"], tmp_path / name
+    pairs = [None] * 3 + [*map(bytes.fromhex, [*words, "8080", "8080", "8080"])]
+    if name == "line21.mkv":
+        frames = np.full((12, 486, 720, 1), 16, "u1")
+        for frame, pair in zip(frames[3:], pairs[3:], strict=True):
+            frame[1, :, 0] = line_21(pair)
+        media.write_master(scan, frames, info_for(picture(720, 486, "grey"), "30000/1001"))
+    else:
+        plain = make(tmp_path / "b.dv", "-pix_fmt yuv411p", "720x480", "30000/1001")
+        assert media.open_scan(plain).info.notes == ()
+        data = bytearray(plain.read_bytes())
+        for number, pair in enumerate(pairs):
+            at = 120_000 * number + 5 * 80 + 3 + 5 * 13
+            data[at : at + 5] = b"\x65" + (pair or b"\xff\xff") + b"\xff\xff"
+        plain.write_bytes(data)
+        ffmpeg("-i", plain, "-c", "copy", scan)
+    master, _, info = deliver(scan)
+    with av.open(master) as container:
+        [attached] = container.streams.attachments
+        assert re.findall(r"\b[0-9a-f]{4}\b", attached.data.decode()) == words
+        assert attached.name in info.notes[0]
+
+
+@pytest.mark.parametrize("name", ["a.mpg", "a.ts"])
+def test_sound_that_starts_late_in_an_mpeg_file_is_carried(tmp_path, name):
+    late = "-itsoffset 15 -f lavfi -i sine=d=2:r=48000 -c:a mp2 -max_interleave_delta 0"
+    scan = make(tmp_path / name, f"{late} -c:v mpeg2video -q:v 1 -g 1", "176x144", seconds=45)
+    master = deliver(scan).master
+    loud = np.flatnonzero(np.abs(heard(master)[:, 0]) > 0.05) / 48000
+    assert loud[[0, -1]] == pytest.approx([15, 17], abs=0.05) and len(read(master)) == 45 * 25
+
+
+def test_the_containers_tags_reach_the_master_under_the_catalogues(tmp_path):
+    tags = "title=Tape", "copyright=Library", "comment=Old", "creation_time=2001-02-03T04:05:06Z"
+    scan = make(tmp_path / "a.mov", " ".join(f"-metadata {tag}" for tag in tags))
+    master, _, info = deliver(scan, about={"notes": "New"})
+    with av.open(master) as container:
+        found = {name.lower(): text for name, text in container.metadata.items()}
+    assert [found[name] for name in ("title", "copyright", "comment")] == ["Tape", "Library", "New"]
+    assert found["original_creation_time"].startswith("2001") and info.tags["comment"] == "Old"
+    assert "major_brand" not in found
+
+
+@pytest.mark.parametrize(
+    # ITU-R BT.2408, table 1: black, an 18% grey card, white, and then the brightest signal.
+    ("transfer", "levels"),
+    [("smpte2084", (0, 0.38, 0.58, 1)), ("arib-std-b67", (0, 0.38, 0.75, 1))],
+)
+def test_the_viewing_copy_of_hdr_is_tone_mapped(tmp_path, transfer, levels):
+    hdr = picture(64, 32, depth=10, transfer=transfer, primaries="bt2020")
+    frame = np.rint(1023 * np.repeat(levels, 16))[:, None] * np.ones(hdr.shape)
+    media.write_master(tmp_path / "hdr.mkv", [np.uint16(frame)] * 2, info_for(hdr))
+    master, viewing, _ = deliver(tmp_path / "hdr.mkv")
+    shown = media.open_scan(viewing, alone=True)
+    rgb = to_rgb(next(shown.frames()), shown.info.picture)[16, 8::16]
+    assert rgb == pytest.approx(np.outer((0, 0.39, 0.91, 0.99), np.ones(3)), abs=0.02)
+    assert (shown.info.picture.primaries, shown.info.picture.is_hdr) == ("bt709", False)
+    assert media.open_scan(master, alone=True).info.picture.transfer == transfer
+
+
 def test_a_data_stream_is_named_as_not_carried(tmp_path):
     (data := tmp_path / "data").write_bytes(b"telemetry")
     scan = make(tmp_path / "a.ts", f"-f data -i {data} -map 0 -map 1")

@@ -38,6 +38,7 @@ def test_every_setting_passes_through_the_form(tmp_path):
         **{"fps": "24000/1001", "mode": "enhance", "method": "nearest", "matcher": "a/b"},
         **{"picture": (1, 2, 3, 4), "allow_gaps": True, "deliverables": ["dpx", "prores"]},
         **{"timecode": "01:00:00:00", "edl": file, "about": {"title": "A", "notes": "b\nc"}},
+        transfer="log",
         **{"add_cuts": [3, "01:00:00:04"], "remove_cuts": [5], "limits": {"change": 0}},
         cubes={"crop": (0, 0, 4, 4), "white": file},
         shots=[{"start": 0, "stop": 2, "mode": "off", "key_frames": "off"}],

@@ -1,4 +1,4 @@
-"""The sound and subtitles that lie beside a reel, going by their names alone."""
+"""The sound, subtitles and other files that lie beside a reel, going by their names."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,11 @@ from oldfilm.media.discovery.folders import cached, entries_if_allowed, suffix_o
 from oldfilm.media.discovery.numbering import folded, sequence_name, sequences
 from oldfilm.media.kinds import FORMATS, RAW_FRAMES, READ_ONLY, VIDEO, starts_as_video
 
-SOUND = {".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".flac", ".mka", ".m4a", ".mp3"}
+SOUND = {
+    *(".wav", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au"),
+    *(".flac", ".wv", ".ape", ".tta", ".thd", ".mlp", ".mka", ".m4a", ".aac", ".mp3", ".mp2"),
+    *(".mpa", ".ac3", ".eac3", ".ec3", ".dts", ".ogg", ".oga", ".opus", ".wma"),
+}
 COMPANIONS = SOUND | {".srt", ".vtt", ".ass", ".ssa", ".stl", ".scc", ".ttml"}
 SOUND_FOLDERS = {"audio", "sound", "wav", "wavs"}
 
@@ -38,7 +42,7 @@ _DESCRIPTION = re.compile(
 
 
 UNFINISHED = {".part", ".partial", ".filepart", ".crdownload", ".tmp"}
-_NOT_VIDEO = {*FORMATS, *READ_ONLY, *RAW_FRAMES, *COMPANIONS, *UNFINISHED}
+_NOT_VIDEO = {*FORMATS, *READ_ONLY, *RAW_FRAMES, *COMPANIONS, *UNFINISHED} - {".ogg"}
 
 
 @cached
@@ -53,6 +57,11 @@ def is_video(path: Path) -> bool:
     with suppress(ScanError), open_input(path) as container:
         return any(stream.frames != 1 for stream in moving_pictures(container))
     return False
+
+
+def is_sound(path: Path) -> bool:
+    """An `.ogg` can be a video."""
+    return suffix_of(path) in SOUND and not is_video(path)
 
 
 def is_format_name(name: str) -> bool:
@@ -70,6 +79,11 @@ def companions(name: str, folder: Path) -> dict[Path, bool]:
 
     `news_deu.wav` is that of `news`. `news_1948.wav` may await a picture of its own.
     """
+    return {p: sure for p, sure in namesakes(name, folder).items() if suffix_of(p) in COMPANIONS}
+
+
+def namesakes(name: str, folder: Path) -> dict[Path, bool]:
+    """The same for files of any kind that are not reels themselves."""
     claims = _claims(folder)
     claimed = sorted(claim for title in titles_of(name) for claim in claims.get(title, ()))
     return {path: sure for _, sure, path in claimed}
@@ -81,15 +95,15 @@ def sound_folders(folder: Path) -> list[Path]:
 
 @cached
 def _claims(folder: Path) -> dict[str, list[tuple[int, bool, Path]]]:
-    """The companions that begin with each title, and with no longer title of a reel here."""
+    """The files that begin with each title, and with no longer title of a reel here."""
     files, folders = entries_if_allowed(folder)
     inside = (entries_if_allowed(inner)[0] for inner in sound_folders(folder))
-    found = [path for paths in (files, *inside) for path in paths if suffix_of(path) in COMPANIONS]
-    if not found:
-        return {}
+    films = [frames for frames in sequences(files) if len(frames) > 1]
+    pictures = {*filter(is_video, files), *(path for frames in films for _, path in frames)}
+    found = [path for paths in (files, *inside) for path in paths if path not in pictures]
     names = {path.name for path in folders}
     names.update(path.stem for path in files if is_video(path))
-    names.update(sequence_name(frames) for frames in sequences(files) if len(frames) > 1)
+    names.update(sequence_name(frames) for frames in films)
     titles, claims = {title for name in names for title in titles_of(name)}, defaultdict(list)
     for place, path in enumerate(found):
         name, stem = folded(path.name), folded(path.stem)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from oldfilm.errors import ScanError
+from oldfilm.media.discovery.checksum_list import subject_of
 from oldfilm.media.discovery.companions import (
     COMPANIONS,
     SOUND,
@@ -14,6 +15,7 @@ from oldfilm.media.discovery.companions import (
     UNFINISHED,
     companions,
     is_video,
+    namesakes,
     sound_folders,
 )
 from oldfilm.media.discovery.folders import (
@@ -39,6 +41,12 @@ from oldfilm.media.header import check_length, ordinary_size, readable
 from oldfilm.media.kinds import FORMATS, frame_format, refuse_raw
 
 UNREAD_FRAMES = {".bmp": "BMP", ".tga": "TGA"}
+RECIPES = ".yaml", ".yml"
+_SETTINGS = {*RECIPES, ".edl", ".otio", ".codebook"}
+_NOT_CARRIED = (
+    "is not carried, as it is no kind of sound or subtitles that oldfilm knows: keep it with the "
+    "scan, or if it is sound, convert a copy to WAV."
+)
 
 type Recorded = tuple[str, ...] | None
 """The names of the sidecars that a reel was taken in with, if it has been."""
@@ -95,6 +103,7 @@ def _with_sidecars(listing: Listing, recorded: Counter[str]) -> Listing:
     name, picture, folder = listing.name, listing.files[0], listing.folder
     around = (folder or picture).parent
     found = dict.fromkeys(listing.sidecars, True) | companions(name, around)
+    found.pop(picture, None)  # In S3's listing, an Ogg video passes for sound.
     # A reel that had a folder to itself keeps that folder's files when a second reel joins it.
     for file in sorted(recorded.keys() - {path.name for path in found}):
         near = (place / file for place in (around, *sound_folders(around)))
@@ -114,6 +123,9 @@ def _with_sidecars(listing: Listing, recorded: Counter[str]) -> Listing:
                 "have it carried."
             )
     sidecars = [path for path in found if path not in left_out]
+    for path in sorted({*namesakes(name, around), *listing.left_out} - {picture, *found}):
+        if suffix_of(path) not in _SETTINGS and subject_of(path.name) is None:
+            left_out[path] = _NOT_CARRIED
     refuse_unfinished(sidecars)
     for path in sidecars:
         ordinary_size(path)
@@ -191,17 +203,19 @@ def _list_folder(folder: Path, allow_gaps: bool) -> Listing:
             f"{folder} holds {len(found)} frame sequences, such as {one} and {other}: "
             "give each a folder of its own, or give the path of one frame."
         )
-    (frames,) = found
+    (frames,), others = found, list[Path]()
     for inner, held in inside.items():
         if inner == frames[0][1].parent:
             files += held
         elif all(len(f) == 1 or rank(f[0][1]) > rank(frames[0][1]) for f in sequences_in(inner)):
             # Or it is another reel's.
             files += tuple(path for path in held if suffix_of(path) in COMPANIONS)
+            others += {*held} - {path for f in sequences_in(inner) if len(f) > 1 for _, path in f}
     # As text, because a path that is hashed keeps a second copy of itself.
     taken = {str(path) for _, path in frames}
     sidecars = sorted(path for path in files if str(path) not in taken)
-    return _sequence(_named(folder).name, frames, sidecars, _named(folder), allow_gaps)
+    listing = _sequence(_named(folder).name, frames, sidecars, _named(folder), allow_gaps)
+    return replace(listing, left_out=dict.fromkeys(sorted({*others} - {*sidecars}), _NOT_CARRIED))
 
 
 def is_named_after_parent(folder: Path) -> bool:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,8 +20,10 @@ from oldfilm.media.video.truncation import check_whole
 # Self-contained formats only: a playlist, a pattern or a script would open other files.
 _FORMATS = (
     "matroska,mov,avi,mxf,mpeg,mpegts,dv,yuv4mpegpipe,nut,ogg,asf,flv,ivf,mpegvideo,"
-    "wav,w64,aiff,flac,mp3"
+    "wav,w64,aiff,caf,au,flac,wv,ape,tta,truehd,mlp,mp3,aac,ac3,eac3,dts"
 )
+_PROBE_ALL = {"probesize": str(2**62), "analyzeduration": str(2**62), "fflags": "+nobuffer"}
+_TO_THE_END = {"mpeg": _PROBE_ALL, "mpegts": _PROBE_ALL | {"scan_all_pmts": "1"}}
 STRICT = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 """Options for a decoder."""
 
@@ -46,7 +49,30 @@ def watched(path: Path, place: str = "") -> Iterator[None]:
 
 def open_input(path: Path) -> InputContainer:
     check_whole(path)
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+    container = _opened(path, {})
+    # An MPEG file has no list of its streams, and FFmpeg looks for them in its first seconds.
+    if container.format.name in _TO_THE_END:
+        options, status = _TO_THE_END[container.format.name], path.stat()
+        if _streams_in(container) != _all_streams(path, container.format.name, status.st_ctime_ns):
+            container.close()
+            container = _opened(path, options)
+            container.seek(0, unsupported_byte_offset=True)
+    return container
+
+
+def _streams_in(container: InputContainer) -> list[int]:
+    """A number for each stream: the channels of sound, once those are known."""
+    return [getattr(stream.codec_context, "channels", 0) for stream in container.streams]
+
+
+@lru_cache(16)
+def _all_streams(path: Path, format: str, changed: int) -> list[int]:
+    with _opened(path, _TO_THE_END[format]) as container:
+        return _streams_in(container)
+
+
+def _opened(path: Path, options: dict[str, str]) -> InputContainer:
+    options = options | {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     with readable(path), av.logging.Capture() as logs:
         try:
             container = av.open(

@@ -174,6 +174,11 @@ def mux_with_sound(
 
 
 def add_tags(output: OutputContainer, info: ScanInfo) -> None:
-    """Tag a file with what the catalogue knows, under Matroska's names where it has them."""
-    names = _MATROSKA_TAGS if output.format.name == "matroska" else _OTHER_TAGS
+    """Tag a file with what the catalogue knows, over the scan's own tags in Matroska."""
+    is_matroska = output.format.name == "matroska"
+    names = _MATROSKA_TAGS if is_matroska else _OTHER_TAGS
+    if is_matroska:
+        # FFmpeg would give a `creation_time` out as that of the new file.
+        renamed = {"creation_time": "ORIGINAL_CREATION_TIME"}
+        output.metadata.update({renamed.get(key, key): text for key, text in info.tags.items()})
     output.metadata.update({names[key]: text for key, text in info.about.items() if key in names})

@@ -24,7 +24,7 @@ def write_viewing_copy(
 ) -> None:
     """Write 8-bit 4:2:0 that plays anywhere, with all of `sound` mixed down as AAC.
 
-    It shows the clean aperture. Log, floating-point and X'Y'Z' scans are rendered for a screen.
+    It shows the clean aperture. Log, floating-point, HDR and X'Y'Z' scans are rendered to sRGB.
     """
     encoding.frame_rate(target, info)
     frames, info = lossy.rendered(*lossy.within_aperture(frames, info))

@@ -52,12 +52,13 @@ def rendered(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, 
         return frames, info
 
     def shown(array: np.ndarray) -> np.ndarray:
-        rgb = to_rgb(array, picture)[..., : picture.colours]
-        return np.rint(for_display(rgb, picture) * 65535).astype("<u2")
+        rgb = for_display(to_rgb(array, picture), picture)[..., : picture.colours]
+        return np.rint(rgb * 65535).astype("<u2")
 
     render: Callable[[np.ndarray], np.ndarray] = shown
     channels = picture.colours
-    if not (picture.floating or picture.is_xyz or picture.model == "yuv"):
+    is_converted = picture.is_xyz or picture.is_hdr
+    if not (picture.floating or is_converted or picture.model == "yuv"):
         codes = np.arange(picture.peak + 1, dtype=picture.dtype)
         table = shown(np.dstack([codes] * channels))[0, :, 0]
 
@@ -66,7 +67,7 @@ def rendered(frames: encoding.Frames, info: ScanInfo) -> tuple[encoding.Frames, 
 
     result = pixels.picture_for((picture.height, picture.width, channels), 16)
     result = replace(
-        result, primaries="bt709" if picture.is_xyz else picture.primaries, transfer="iec61966-2-1"
+        result, primaries="bt709" if is_converted else picture.primaries, transfer="iec61966-2-1"
     )
     if not isinstance(frames, Joined):
         frames = (render(pixels.check_native(array, picture)) for array in frames)

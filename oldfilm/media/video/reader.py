@@ -40,6 +40,8 @@ from oldfilm.media.video.container import (
 RATE_TAG, TRANSFER_TAG, MODEL_TAG = "OLDFILM_FRAME_RATE", "OLDFILM_TRANSFER", "OLDFILM_MODEL"
 KEYCODE_TAG = "KEYCODE"
 
+_FORMAT_TAGS = "encoder", "major_brand", "minor_version", "compatible_brands", "timecode"
+
 _FIELDS = dict.fromkeys(("tt", "tb"), "top field first") | dict.fromkeys(
     ("bb", "bt"), "bottom field first"
 )
@@ -126,6 +128,15 @@ class Video:
         """When the first frame is shown. A stream that was cut can start with some that are not."""
         stated = self._time(self.first) is None
         return seconds(self.stream, self.stream.start_time if stated else self.first.pts)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        found = self.container.metadata.items()
+        return {
+            name.encode(errors="replace").decode(): text
+            for name, text in found
+            if name.lower() not in _FORMAT_TAGS
+        }
 
     @property
     def notes(self) -> Iterator[str]:

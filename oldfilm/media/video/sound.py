@@ -30,6 +30,8 @@ from oldfilm.schemas.scan import SoundTrack
 
 # What writers put in QuickTime's handler name, where a track has no name of its own.
 _NO_NAME = re.compile(r"(?i)handler|^core media|^iso media|gpac|l-smash|bento4|^\W*$")
+_BARE = "aac", "ac3", "eac3", "dts", "truehd", "mlp"
+"""Formats with no header, whose length FFmpeg would guess from the first packets."""
 
 
 def title_of(stream: Stream) -> str:
@@ -69,7 +71,12 @@ def sidecar_tracks(path: Path) -> list[SoundTrack]:
     with open_input(path) as container:
         if not container.streams.audio:
             raise damaged(path, "it holds no sound that can be decoded")
-        return tracks_in(path, container, sidecar=True)
+        tracks = tracks_in(path, container, sidecar=True)
+        if container.format.name not in _BARE:
+            return tracks
+        stream = container.streams.audio[0]
+        ticks = sum(packet.duration or 0 for packet in packets_of(path, stream))
+        return [tracks[0].model_copy(update={"seconds": float(seconds(stream, ticks))})]
 
 
 def describe_sound(path: Path) -> dict[str, str | int]:

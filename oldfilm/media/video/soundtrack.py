@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 import av
 from av.container import InputContainer, OutputContainer
 
-from oldfilm.media.discovery.companions import SOUND
-from oldfilm.media.discovery.folders import suffix_of
+from oldfilm.media.discovery.companions import is_sound
 from oldfilm.media.header import cut_short
 from oldfilm.media.video import matroska, samples, sound, subtitles
 from oldfilm.media.video.channels import LAYOUT_TAG, STANDARD_ORDER
@@ -174,7 +173,7 @@ def write_soundtrack(
     `embedded` is the scan's video, or what `extract_sound` made of it. Sidecars that are not sound
     are passed over. Without `flac`, PCM always stays PCM.
     """
-    files = [(path, True) for path in sidecars if suffix_of(path) in SOUND]
+    files = [(path, True) for path in sidecars if is_sound(path)]
     if not (files := [(embedded, False), *files] if embedded else files):
         return None
     tracks, texts = list[Iterator[av.Packet]](), list[Iterator[av.Packet]]()
@@ -205,7 +204,7 @@ def _check_decodes(path: Path) -> None:
 def extract_sound(scan: Scan, target: Path) -> bool:
     """Check all of a scan's sound, and write what its video holds besides the picture, if any."""
     embedded = [scan.path] * (scan.info.kind == "video")
-    for path in (*embedded, *(path for path in scan.sidecars if suffix_of(path) in SOUND)):
+    for path in (*embedded, *filter(is_sound, scan.sidecars)):
         _check_decodes(path)
     own = tuple(track for track in scan.info.sound if not track.sidecar)
     if not (own or (embedded and subtitles.has_any(scan.path))):

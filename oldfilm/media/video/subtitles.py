@@ -12,6 +12,7 @@ from av.container import InputContainer, OutputContainer
 from av.stream import AttachmentStream, Disposition, Stream
 
 from oldfilm.media.video import matroska, sound
+from oldfilm.media.video.captions import caption_data, has_captions
 from oldfilm.media.video.container import (
     moving_pictures,
     open_input,
@@ -65,10 +66,6 @@ def _ways(container: InputContainer) -> dict[Stream, Way]:
     return ways
 
 
-def _has_captions(video: Video) -> bool:
-    return "A53_CC" in video.first.side_data
-
-
 def notes(video: Video) -> Iterator[str]:
     """A sentence on each that is not carried as it came."""
     for stream, way in _ways(video.container).items():
@@ -79,7 +76,7 @@ def notes(video: Video) -> Iterator[str]:
             yield f"{which} is carried as SubRip, without its styles."
         elif way == "captions":
             yield f"{which} has captions. CC1 and CC2 are attached as {_name(stream)}."
-    if _has_captions(video):
+    if has_captions(video):
         yield (
             f"The picture has captions. CEA-608's CC1 and CC2 are attached to the master as "
             f"{_IN_PICTURE}, and any others are not carried."
@@ -93,7 +90,7 @@ def _name(stream: Stream) -> str:
 def has_any(path: Path) -> bool:
     with Video(path) as video:
         carried = set(_ways(video.container).values()) - {"lost"}
-        return bool(carried or video.container.chapters() or _has_captions(video))
+        return bool(carried or video.container.chapters() or has_captions(video))
 
 
 def _read(path: Path, index: int, shift: Fraction) -> Iterator[tuple[Fraction, Fraction, bytes]]:
@@ -139,9 +136,9 @@ def _scc(cues: Iterable[tuple[Fraction, Fraction, bytes]]) -> bytes:
 
 def _in_picture(video: Video, shift: Fraction) -> Iterator[tuple[Fraction, Fraction, bytes]]:
     start, rate = seconds(video.stream, video.first.pts) + shift, video.header.rate or 30
-    for number, frame in enumerate(video.frames()):
-        if data := frame.side_data.get("A53_CC"):
-            yield max(start, Fraction()) + number / Fraction(rate), Fraction(), bytes(data)
+    for number, data in enumerate(caption_data(video)):
+        if data:
+            yield max(start, Fraction()) + number / Fraction(rate), Fraction(), data
 
 
 def add_blank(output: OutputContainer) -> list[av.Packet]:
@@ -173,8 +170,8 @@ def add_all(
         elif isinstance(stream, AttachmentStream):
             files.append((name or f"attachment-{stream.index}", stream.mimetype or "", stream.data))
     if moving_pictures(source):
-        with Video(path) as video:
-            if _has_captions(video):
+        with Video(path) as sampled, Video(path) as video:
+            if has_captions(sampled):
                 files.append((_IN_PICTURE, "text/plain", _scc(_in_picture(video, shift))))
     for name, kind, content in files:
         output.add_attachment(name, kind or "application/octet-stream", content)

@@ -11,17 +11,17 @@ from oldfilm import media
 from oldfilm.errors import OldfilmError, ScanError, plain_s3_faults
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.media.discovery.checksums import checksum_lists
-from oldfilm.media.discovery.folders import cached, entries, folder_cache, suffix_of
-from oldfilm.media.discovery.listing import Listing, list_reel
+from oldfilm.media.discovery.folders import cached, entries, folder_cache
+from oldfilm.media.discovery.listing import RECIPES, Listing, list_reel
 from oldfilm.media.discovery.numbering import folded
 from oldfilm.media.discovery.reels import Found
 from oldfilm.media.edl import ENDINGS
 from oldfilm.media.header import ordinary_size
 from oldfilm.pipeline.intake.names import Named, Names
-from oldfilm.pipeline.intake.recipes import recipe_at
+from oldfilm.pipeline.intake.recipes import recipe_at, recipes_within
 from oldfilm.pipeline.intake.request import RunRequest, stated
 from oldfilm.pipeline.intake.source import sidecar_names, stamp
-from oldfilm.pipeline.intake.strays import LATE_LIST, RECIPES, explain
+from oldfilm.pipeline.intake.strays import LATE_LIST, explain
 from oldfilm.reel.state import already_archived, forget_unseen, record_sighting, state_of
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source
@@ -155,7 +155,7 @@ class Inbox:
                 )
             elif self.marker and not markers:
                 reason = f"Its marker, {place.name}{ending}, has not come."
-            elif unread := [*recipes[1:], *_recipes_within(listing)]:
+            elif unread := [*recipes[1:], *recipes_within(listing)]:
                 raise OldfilmError(
                     f"{tree.place(unread[0])} would not be read as a recipe: keep the reel's "
                     f"settings in {tree.place(place)}.yaml alone."
@@ -238,14 +238,6 @@ def _last_change(tree: FileTree, path: Path, listing: Listing | None, recipes: l
 def _last_change_in(tree: FileTree, folder: Path, deep: bool) -> float:
     files = folder.rglob("*") if deep else entries(folder)[0]
     return max((tree.changed(file) for file in files if not file.is_symlink()), default=0)
-
-
-def _recipes_within(listing: Listing | None) -> list[Path]:
-    """The recipes in a reel's own folder, where a file is a sidecar and so must never change."""
-    if not listing:
-        return []
-    stems = {folded(name) for name in ("recipe", listing.name, listing.files[0].parent.name)}
-    return [f for f in listing.sidecars if suffix_of(f) in RECIPES and folded(f.stem) in stems]
 
 
 def _beside(places: list[Path], *endings: str) -> list[Path]:

@@ -1,5 +1,6 @@
 """Opening a film or cubes, and checking that a recipe can be applied to them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from oldfilm import media
@@ -25,7 +26,8 @@ def open_any(
 ) -> AnyScan:
     if find_cubes(path):
         return CubeScan(path, recipe.cubes)
-    return media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
+    scan = media.open_scan(path, alone=alone, allow_gaps=recipe.allow_gaps, recorded=recorded)
+    return replace(scan, info=recipe.reading(scan.info))
 
 
 def open_for(source: Path, target: Path) -> media.Scan:
@@ -51,6 +53,8 @@ def check_recipe(recipe: Recipe, scan: Path, info: ScanInfo) -> None:
             "put out of step: leave the rate as it is."
         )
     _check_timecode(recipe, scan, info)
+    if recipe.transfer and (info.cubes or info.picture.floating or info.picture.is_xyz):
+        raise OldfilmError(f"{scan} is cubes, floats or X'Y'Z': leave out `transfer`.")
     if not info.cubes and (recipe.cubes.crop or recipe.cubes.bin > 1):
         raise OldfilmError(f"{scan} is film, which is never resized: leave out the crop and bin.")
     if isinstance(recipe.picture, tuple):

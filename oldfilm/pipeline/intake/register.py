@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.disk_space import check_disk_space
 from oldfilm.pipeline.intake.edit_lists import with_list_beside
 from oldfilm.pipeline.intake.preflight import check_recipe, extent, is_picture
+from oldfilm.pipeline.intake.recipes import recipe_by
 from oldfilm.pipeline.intake.request import RunRequest
 from oldfilm.pipeline.intake.source import (
     Listed,
@@ -19,12 +21,14 @@ from oldfilm.pipeline.intake.source import (
     checksum,
     identify,
     ingest_fingerprint,
+    left_out,
     list_in,
     open_in,
     scan_tree,
     stamp,
 )
 from oldfilm.pipeline.shots import check_cuts
+from oldfilm.progress import log
 from oldfilm.reel.revision import check_revision
 from oldfilm.reel.state import (
     already_archived,
@@ -148,7 +152,8 @@ def _facts(
 ) -> tuple[ScanInfo, int]:
     """What the scan is, and its length. One in S3 is not downloaded again to learn that."""
     known = reel.get(Source) if isinstance(tree, S3Cache) else None
-    if known and known.stamp == stamp(scan, tree) and (earlier := reel.get(Manifest)):
+    earlier = known and known.stamp == stamp(scan, tree) and reel.get(Manifest)
+    if earlier and not earlier.recipe.transfer:  # Which hides the scan's own.
         return earlier.info, reel.length or len(scan.files)
     opened = open_in(tree, recipe, kept)
     return opened.info, opened.expected_frames or 0
@@ -161,6 +166,11 @@ def _remember(
     known, stored = reel.get(Source), reel.get(Manifest)
     archived = ArchiveVersions(destination / reel.name).last_record()
     memory = remembered(reel, place, destination)
+    is_nightly = request.beside is not None
+    if request.looks_beside and not is_nightly:
+        # With no file, one that comes later is all edits. One that has gone takes nothing back.
+        absent = None if memory and memory.beside else Recipe()
+        request = replace(request, beside=recipe_by(scan, tree) or absent)
     recipe = request.recipe_for(memory, info, archived=archived is not None)
     if not (archived or info.cubes or request.recipe.edl):
         recipe = with_list_beside(recipe, place, scan.name)
@@ -168,6 +178,7 @@ def _remember(
         list_pictures(tree.path, False, recipe.allow_gaps)
     source = identify(scan, tree, known)
     manifest = _manifest(request, scan, info, recipe, memory)
+    manifest = manifest.model_copy(update={"left_out": left_out(scan, tree, recipe)})
     if request.supersede and archived:
         manifest = manifest.model_copy(update={"supersedes": archived.source.identity})
     # A name is in use once its scan has been ingested whole, or archived. The rest of a
@@ -177,7 +188,7 @@ def _remember(
         archived and not manifest.may_follow(source, archived.source)
     ):
         raise name_clash(scan.path, reel)
-    if request.beside is not None and memory:
+    if is_nightly and memory:
         # Nobody asked for this run, so weights or a codebook that were replaced do not count.
         unchanged = manifest.model_copy(update={"files": memory.files})
         manifest = unchanged if package_holding(reel, source, unchanged) else manifest
@@ -192,6 +203,7 @@ def _remember(
             check_cuts(place, recipe, manifest.info, reel.length)
     fingerprints = [receipt.fingerprint for receipt in reel.receipts(SCAN)]
     in_store = known is not None and known.identity == source.identity
+    in_store = in_store and not (stored and stored.recipe.transfer != recipe.transfer)
     if not in_store or fingerprints not in ([], [ingest_fingerprint(source, manifest)]):
         reel.forget_scan()
     if not is_done:
@@ -201,6 +213,8 @@ def _remember(
     places: dict[str, Any] = {"scan": place, "destination": destination}
     if is_done:
         record_state(reel, "archived", **places)
+        for note in manifest.left_out:
+            log.warning("note: %s: %s", reel.name, note)
     elif before and in_store and manifest == stored and not request.redo and before.needs_person:
         record_state(reel, **dict(before) | {"refusal": ""})
     else:
@@ -242,7 +256,7 @@ def _manifest(
         scan=paths.resolve_location(request.scan),
         destination=paths.resolve_location(request.archive),
         recipe=recipe,
-        info=info,
+        info=recipe.reading(info),
         files=files,
         calibration=calibration,
         **request.decisions(memory),

@@ -26,6 +26,8 @@ class RunRequest:
     """For a reel that remembers no recipe."""
     beside: Recipe | None = None
     """A nightly run always gives one, if only an empty one."""
+    looks_beside: bool = True
+    """Whether to read `REEL.yaml` if there is no `beside`. A restorer's decision does not."""
     waivers: tuple[Waiver, ...] = ()
     approval: Approval | None = None
     redo: tuple[Shot, ...] = ()
@@ -38,7 +40,7 @@ class RunRequest:
     def recipe_for(self, memory: Manifest | None, info: ScanInfo, *, archived: bool) -> Recipe:
         recipe = memory.recipe if memory else self.default
         before = memory.beside if memory else None
-        # A reel that was archived by hand is not changed by a file that lay beside it all along.
+        # An earlier release recorded no reading, and the file may be older than its decisions.
         beside = None if archived and before is None else self.beside
         old = _as_read(before or {}, beside) if beside is not None else Recipe()
         clock = recipe.clock | _edits(old.clock, (beside or old).clock) | self.recipe.clock

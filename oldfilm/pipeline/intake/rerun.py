@@ -27,7 +27,7 @@ from oldfilm.store.versions import ArchiveVersions
 
 _AS_SCANNED = {kind.switch().name: "off" for kind in STAGES if kind.switch().by_range}
 _BY_RANGE = {name for name, setting in SETTINGS.items() if setting.by_range}
-_WHOLE_REEL = {"picture", *SETTINGS} - _BY_RANGE - {"regions"}
+_WHOLE_REEL = {"picture", "transfer", *SETTINGS} - _BY_RANGE - {"regions"}
 """Settings that change pixels, and that a reel has only one of."""
 
 
@@ -111,9 +111,8 @@ def memory(reel: Reel) -> Manifest:
 
 
 def _as_before(reel: Reel, manifest: Manifest) -> RunRequest:
-    return RunRequest(
-        str(manifest.scan), str(manifest.destination), str(reel.folder.parent), reel.name
-    )
+    scan, archive, work = map(str, (manifest.scan, manifest.destination, reel.folder.parent))
+    return RunRequest(scan, archive, work, reel.name, looks_beside=False)
 
 
 def _text(typed: str, what: str) -> str:
@@ -248,7 +247,7 @@ def forecast(request: RunRequest) -> list[str]:
     review = before.review if request.review is None else request.review
     end = "check, and wait for review" if review else "check and archive"
     lines = [f"waive {waiver.check}: {waiver.finding}" for waiver in request.waivers]
-    if not plan.length:
+    if not plan.length or recipe.transfer != before.recipe.transfer:
         return [*lines, "ingest the scan, and treat every shot", end]
     pending = [job for step in plan.steps for job in jobs(plan, step) if not job.is_done()]
     undone = {job.number for job in pending if job.step.kind is not Correct}

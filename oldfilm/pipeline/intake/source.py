@@ -1,5 +1,6 @@
 """A scan's files, wherever they lie: listing them, opening them, and their checksums."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import product
@@ -20,7 +21,6 @@ from oldfilm.media.discovery.listing import (
 from oldfilm.media.envi.cube_listing import data_files, find_cubes, find_reference
 from oldfilm.media.envi.cube_scan import CubeScan
 from oldfilm.pipeline.intake.preflight import AnyScan, open_any
-from oldfilm.progress import log
 from oldfilm.schemas.location import Location
 from oldfilm.schemas.manifest import Manifest, Source, SourceFile, digest
 from oldfilm.schemas.recipe import Recipe
@@ -29,6 +29,8 @@ from oldfilm.store.s3_cache import FileTree, S3Cache, file_tree
 from oldfilm.store.versions import ArchiveVersions
 
 type Listed = Listing | CubeScan
+
+_MOST_NAMED = 50
 
 
 @contextmanager
@@ -102,8 +104,6 @@ def identify(scan: Listed, tree: FileTree, known: Source | None) -> Source:
     current, supplied = stamp(scan, tree), {}
     if isinstance(scan, Listing):
         supplied = media.supplied_checksums(scan, tree.fetch)
-        for path, reason in scan.left_out.items():
-            log.warning("warning: %s %s", tree.place(path), reason)
     files = [*scan.files, *scan.sidecars]
     if known and known.stamp == current:
         checked = zip(files, (*known.files, *known.sidecars), strict=True)
@@ -112,6 +112,18 @@ def identify(scan: Listed, tree: FileTree, known: Source | None) -> Source:
     tree.fetch(files)
     sums = tuple(in_parallel(lambda path: checksum(path, supplied.get(path, ())), files))
     return Source(files=sums[: len(scan.files)], sidecars=sums[len(scan.files) :], stamp=current)
+
+
+def left_out(scan: Listed, tree: FileTree, recipe: Recipe) -> tuple[str, ...]:
+    """A sentence on each file that is passed over, unless it is empty, as a marker is."""
+    notes, used = [], recipe.files
+    for path, reason in scan.left_out.items():
+        with suppress(OSError):
+            if not tree.marks(path)[0] or path.resolve() in used:
+                continue
+        notes.append(f"{os.fsencode(path.name).decode(errors='replace')} {reason}")
+    more = len(notes) - _MOST_NAMED
+    return *notes[:_MOST_NAMED], *[f"{more} more files are not carried."] * (more > 0)
 
 
 def ingest_fingerprint(source: Source, manifest: Manifest) -> str:

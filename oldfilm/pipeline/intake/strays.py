@@ -7,11 +7,10 @@ from pathlib import Path
 from oldfilm.media.discovery.checksum_list import subject_of
 from oldfilm.media.discovery.companions import COMPANIONS
 from oldfilm.media.discovery.folders import suffix_of
-from oldfilm.media.discovery.listing import UNFINISHED, UNREAD_FRAMES
+from oldfilm.media.discovery.listing import RECIPES, UNFINISHED, UNREAD_FRAMES
 from oldfilm.media.edl import ENDINGS
 from oldfilm.media.kinds import RAW_FRAMES, READ_ONLY
 
-RECIPES = ".yaml", ".yml"
 LATE_LIST = "came after its reel was archived: `oldfilm rerun {}` applies its cuts."
 
 _MOST_ALIKE = 10

@@ -104,7 +104,7 @@ def provenance_of(plan: ReelPlan) -> Provenance:
     result = digest(
         *(source.identity, verdicts[-1].pixels, str(plan.delivered.fps), cubes),
         *manifest.recipe.deliverables,
-        *filter(None, (plan.delivered.about, manifest.recipe.timecode)),
+        *filter(None, (plan.delivered.about, manifest.recipe.timecode, manifest.recipe.transfer)),
     )
     approved = manifest.approval and manifest.approval.result == result
     return Provenance(

@@ -36,6 +36,7 @@ class Track(NamedTuple):
             "timecode": None,
             "keycode": None,
             "gaps": (),
+            "tags": {},
             "about": {},
             "notes": (),
         }

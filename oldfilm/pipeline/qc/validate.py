@@ -105,22 +105,7 @@ def validate(plan: ReelPlan, step: Step | None = None) -> Verdict:
         _hold(reel, verdict, bool(redo), StoreDamaged if damaged else ReelHeld)
     waived = f", {len(waivers)} by waiver" if waivers else ""
     log.info("%s: %s passed %d checks%s", reel.name, layer, len(checks), waived)
-    if step is None:
-        _warn_of_short_sound(plan)
     return verdict
-
-
-def _warn_of_short_sound(plan: ReelPlan) -> None:
-    """Warn of short sound, which holds no reel: a track may well end before the tail leader."""
-    info, limits = plan.delivered, plan.recipe.limits
-    if info.sound and info.fps:
-        picture = float(plan.length / info.fps)
-        if info.sound_seconds < picture - limits.sound_overrun:
-            log.warning(
-                "warning: %s has %.1f s of sound for %.1f s of picture: check its frame rate, and "
-                "that the sound is its own.",
-                *(plan.reel.name, info.sound_seconds, picture),
-            )
 
 
 def _hold(reel: Reel, verdict: Verdict, redo: bool, kind: type[ReelHeld]) -> NoReturn:

@@ -88,10 +88,22 @@ def test_a_night_undoes_no_decision_and_applies_only_edits(inbox):
     assert [(shot.start, shot.mode) for shot in recipe.shots] == [(1, "repair")]
 
 
-def test_a_reel_archived_by_hand_stays_as_it_is(inbox, tmp_path):
+def test_a_run_reads_the_recipe_beside_its_scan_and_a_night_keeps_its_flags(inbox, tmp_path):
+    (inbox.folder / "Reel.yaml").write_text("fps: 8\nabout: {title: News}")
     package, _ = drive(order(inbox.folder / "reel", tmp_path, fps=18, mode="off"))
+    assert (provenance(package).info.fps, provenance(package).info.about) == (18, {"title": "News"})
+    assert night(inbox) == []
+    (inbox.folder / "Reel.yaml").write_text("fps: 8\nabout: {title: Edited}")
+    assert drive(Rerun("reel", inbox.work).request())[0] == package
+    (inbox.folder / "reel.yml").touch()
+    with pytest.raises(OldfilmError, match="both recipes"):
+        drive(order(inbox.folder / "reel", tmp_path))
+
+
+def test_a_recipe_that_comes_after_a_run_is_applied_by_the_next_night(inbox, tmp_path):
+    drive(order(inbox.folder / "reel", tmp_path, fps=18, mode="off"))
     (inbox.folder / "reel.yaml").write_text("fps: 8")
-    assert night(inbox) == [package] and night(inbox) == []
+    assert provenance(night(inbox)[0]).info.fps == 8 and night(inbox) == []
 
 
 def test_a_bad_recipe_fails_only_its_own_reel(inbox):

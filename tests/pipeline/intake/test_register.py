@@ -2,10 +2,14 @@
 
 import os
 
+import numpy as np
 import pytest
 
 import oldfilm
+from media.reels import ffmpeg
 from oldfilm import OldfilmError, ReelHeld, media
+from oldfilm.pipeline.intake.rerun import Rerun
+from oldfilm.store.versions import provenance
 from reels import add_frames, add_sound, drive, make_scan, order, read, shot
 
 
@@ -88,3 +92,64 @@ def test_a_label_is_not_taken_for_the_film_beside_it(tmp_path):
 def test_nothing_is_written_among_a_sequence_that_one_frame_stands_for(frames):
     with pytest.raises(OldfilmError, match="inside"):
         oldfilm.restore(frames / "0.png", frames / "out")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "reel/track.ac3",
+        *(f"reel.{ending}" for ending in ("ac3", "eac3", "aac", "caf", "au", "dts", "thd", "mlp")),
+        *(f"reel.{ending}" for ending in ("mp2", "ogg", "opus", "wma", "wv", "tta", "aifc")),
+    ],
+)
+def test_sound_of_any_common_kind_reaches_the_master(frames, tmp_path, name):
+    # Silence first, so that a length guessed from the opening bit rate would be far too long.
+    late_noise = "aevalsrc=gt(t\\,2)*(random(0)-0.5)/2:s=48000:d=4:c=stereo"
+    kind = ["-f", "truehd"] * name.endswith("thd")
+    ffmpeg("-f", "lavfi", "-i", late_noise, "-strict", "-2", *kind, sound := frames.parent / name)
+    package, _ = drive(order(frames, tmp_path, fps=1, mode="off"))
+    assert (package / "data/sidecars" / sound.name).read_bytes() == sound.read_bytes()
+    assert provenance(package).info.sound[0].seconds == pytest.approx(4, abs=0.1)
+    for video in "reel.mkv", "reel.mp4":
+        raw = ffmpeg("-i", package / "data" / video, "-ac", "1", "-ar", "48000", "-f", "f32le", "-")
+        loud = np.flatnonzero(np.abs(np.frombuffer(raw, "f4")) > 0.1) / 48000
+        assert loud[[0, -1]] == pytest.approx([2, 4], abs=0.05)
+
+
+def test_an_ogg_video_is_a_reel_and_not_its_own_sound(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "testsrc=d=0.2[out0];sine=d=0.2[out1]", tmp_path / "reel.ogg")
+    assert media.open_scan(media.find_reels(tmp_path).reels["reel"]).sidecars == []
+
+
+def test_a_package_names_the_files_left_out_and_each_track_that_ends_early(frames, tmp_path):
+    add_sound(frames.parent / "reel_dx.wav", 4)
+    add_sound(frames.parent / "reel_mx.wav", 2)
+    (frames / "papers").mkdir()
+    left_out = "reel_1948.wav", "reel.sd2", "REEL_log.xml", "reel/papers/invoice.pdf"
+    for name in *left_out, "other.xml", "reel_2.mkv":
+        (frames.parent / name).write_text("something")
+    (frames.parent / "reel.done").touch()
+    package, _ = drive(order(frames, tmp_path, fps=1, mode="off"))
+    *files, short = provenance(package).info.notes
+    assert {note.split()[0] for note in files} == {os.path.split(name)[1] for name in left_out}
+    assert short.startswith("In reel_mx.wav there is 2.0 s of sound for 4.0 s of picture")
+    for page in "report.html", "premis.xml":
+        text = (package / "data" / page).read_text()
+        assert short[:40] in text and "reel.sd2" in text
+
+
+def test_a_scan_can_be_declared_log_and_then_taken_back(frames, tmp_path):
+    def coding(package):
+        master, copy = (package / "data" / f"reel.{ending}" for ending in ("mkv", "mp4"))
+        np.testing.assert_array_equal(read(master), read(frames))
+        stored = oldfilm.open_reel("reel", tmp_path / "work").scan.attrs["transfer"]
+        assert media.open_scan(master, alone=True).info.picture.transfer == stored
+        return stored, next(media.open_scan(copy, alone=True).frames())[..., 0].std()
+
+    tagged, flat = coding(drive(order(frames, tmp_path, fps=18, mode="off"))[0])
+    rerun = Rerun("reel", tmp_path / "work", recipe=oldfilm.Recipe(transfer="Log"))
+    declared, shown = coding(drive(rerun.request())[0])
+    assert (tagged, declared) == ("unspecified", "printing-density") and shown > 1.2 * flat
+    assert coding(drive(order(frames, tmp_path, transfer=""))[0]) == (tagged, flat)
+    out = oldfilm.stabilise(frames, tmp_path / "out.mkv", fps=18, recipe=rerun.recipe)
+    assert media.open_scan(out).info.picture.encoding == "log"
