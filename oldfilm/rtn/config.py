@@ -29,6 +29,7 @@ class Config:
     """Several groups of `blocks` each end in a convolution, and have a skip connection."""
     fold: int = 2
     """Detail is this many times smaller than the frame, and the state as many times again."""
+    refiner: int = 32
     without: Sequence[str] = ()
     raft: bool = False
     lab: bool = False
@@ -36,7 +37,7 @@ class Config:
 
     def __post_init__(self) -> None:
         """A file may say anything, and some sizes cost memory that its tensors do not show."""
-        widths = self.detail, self.state, self.flow, self.attention
+        widths = self.detail, self.state, self.flow, self.attention, self.refiner
         counts = self.blocks * self.groups, self.blocks, self.heads
         sizes = (
             [(size, 1024) for size in widths]
@@ -53,5 +54,6 @@ class Config:
 
 SIZES = {
     "compact": Config(),
+    "small": Config(detail=24, state=32, flow=16, attention=48, blocks=2, refiner=16),
     "paper": Config(detail=16, state=16, attention=64, heads=4, groups=3, fold=1),
 }

@@ -84,7 +84,7 @@ class RTN(nn.Module):
         )
         self.finish = Residual(detail)
         self.head = zero_initialised(conv(detail, 6 * block))
-        self.refiner = Refiner()
+        self.refiner = Refiner(config.refiner)
 
     def encode(
         self, frame: Tensor, others: Tensor, flows: Tensor, hint: Tensor, alone: Tensor

@@ -14,21 +14,20 @@ from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, zero_i
 REACH = 28
 """No output depends on rows further away than this, so strips with such margins have no seams."""
 
-_WIDTH, _WIDE = 32, 48
-
 
 class Refiner(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.stem = conv(6 * 4 + 8, _WIDTH)
+        wide = 3 * width // 2
+        self.stem = conv(6 * 4 + 8, width)
         self.context = nn.Sequential(
-            conv(_WIDTH, _WIDE, stride=2),
+            conv(width, wide, stride=2),
             nn.ReLU(inplace=True),
-            Residual(_WIDE, 2),
-            nn.Conv2d(_WIDE, 4 * _WIDTH, 1),
+            Residual(wide, 2),
+            nn.Conv2d(wide, 4 * width, 1),
         )
-        self.finish = conv(_WIDTH, _WIDTH)
-        self.head = zero_initialised(conv(_WIDTH, 4 * 4))
+        self.finish = conv(width, width)
+        self.head = zero_initialised(conv(width, 4 * 4))
 
     def forward(
         self, maps: Tensor, luma: Tensor, residuals: Tensor, ridge: Tensor, enhance: Tensor

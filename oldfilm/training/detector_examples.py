@@ -13,7 +13,7 @@ from oldfilm.imaging.motion import neighbours
 from oldfilm.rtn import scratch_cues
 from oldfilm.rtn.blotch_cues import blotch_cues
 from oldfilm.training.contaminants import Contaminants
-from oldfilm.training.decoys import add_ball, add_joinery
+from oldfilm.training.decoys import add_ball, add_joinery, add_passing_light
 from oldfilm.training.defects import Template, log_uniform
 from oldfilm.training.degradation import Grain, jpeg
 from oldfilm.training.examples import neighbour_flows, scanner
@@ -26,19 +26,20 @@ Sample = tuple[np.ndarray, ...]
 
 _THUMBNAIL_SIDE, _SCRATCHED_SIDE = 88, 288
 _CROP_WIDTH = 144
-_SCENES_HELD = 250
 
 
 class Samples:
     """An endless list, in which sample `n` depends only on `seed` and `n`.
 
     A scene costs more to make than to learn from. So each gives about `reuse` samples, mirrored and
-    cropped at random, among those of the scenes that were made shortly before it.
+    cropped at random, among those of the `held` scenes that were made just before it.
     """
 
-    def __init__(self, scene: Callable[[Generator], list[Sample]], seed: int, reuse: int) -> None:
-        self.seed, self.reuse = seed, reuse
-        self.scene = lru_cache(2 * _SCENES_HELD)(
+    def __init__(
+        self, scene: Callable[[Generator], list[Sample]], seed: int, reuse: int, held: int = 250
+    ) -> None:
+        self.seed, self.reuse, self.held = seed, reuse, held
+        self.scene = lru_cache(2 * held)(
             lambda number: [
                 tuple(image.astype(np.float16) for image in sample)
                 for sample in scene(np.random.default_rng([seed, number]))
@@ -47,7 +48,7 @@ class Samples:
 
     def __getitem__(self, number: int) -> Sample:
         rng = np.random.default_rng([self.seed, number, 1])
-        scene = self.scene(number // self.reuse + int(rng.integers(_SCENES_HELD)))
+        scene = self.scene(number // self.reuse + int(rng.integers(self.held)))
         sample = scene[rng.integers(len(scene))]
         left = rng.integers(max(sample[0].shape[2] - _CROP_WIDTH, 0) + 1)
         rows = slice(None, None, rng.choice([-1, 1]))
@@ -78,6 +79,8 @@ def _busy_shot(footage: Footage, rng: Generator, length: int) -> list[np.ndarray
     frames = [cv2.convertScaleAbs(frame.clip(0), alpha=255) for frame in frames]
     for _ in range(rng.poisson(0.6)):
         add_ball(rng, frames, largest=8)
+    if rng.random() < 0.25:
+        add_passing_light(rng, frames)
     return [frame / np.float32(255) for frame in frames]
 
 

@@ -14,8 +14,8 @@ from oldfilm.training.contaminants import Contaminants
 from oldfilm.training.defects import Template, log_uniform
 from oldfilm.training.degradation import Duplication, Flicker, Grain, grey, jpeg
 from oldfilm.training.footage import Footage
+from oldfilm.training.presets import ENHANCE_SHARES
 
-_ENHANCE_SHARE = 0.45
 _ALONE_SHARE = 0.08
 
 UNSEEN = 2
@@ -46,10 +46,11 @@ class Examples:
     seed: int
     fine: bool = False
     """For the refiner: often magnified, and with flows measured at half size."""
+    enhance_share: float = ENHANCE_SHARES["both"]
 
     def __getitem__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, number])
-        enhance = rng.random() < _ENHANCE_SHARE
+        enhance = rng.random() < self.enhance_share
         zoom = log_uniform(rng, 1, 3) if self.fine and rng.random() < 0.6 else 1
         # Compressed footage is soft, and as a target it would teach the network to leave blur in.
         crisp = rng.uniform(0.55, 0.85) if enhance else 1
@@ -125,7 +126,7 @@ def _repair_pairs(rng: Generator, clean: list, soil: Soil, coloured: bool) -> li
     softness = rng.uniform(0.4, 1.8) if rng.random() < 0.3 else 0
     quality = rng.uniform(45, 95) if rng.random() < 0.3 else 0
     flicker = log_uniform(rng, 0.003, 0.05) * (rng.random() < 0.5)
-    triples = []
+    printed_in, triples = rng.random() < 0.3, []
     for frame in clean:
         if softness:
             frame = cv2.GaussianBlur(frame, (0, 0), softness)
@@ -135,7 +136,9 @@ def _repair_pairs(rng: Generator, clean: list, soil: Soil, coloured: bool) -> li
                 frame * cv2.resize(gains, frame.shape[:2], interpolation=cv2.INTER_CUBIC)[..., None]
             )
         truth = grain.expose(frame)
-        damaged, opacity = soil(truth)
+        damaged, opacity = soil(frame if printed_in else truth)
+        if printed_in:  # Dirt from the negative lies under the print's own grain.
+            damaged = np.where(opacity[..., None] > 0, (damaged + truth - frame).clip(0, 1), truth)
         if quality:
             damaged = jpeg(damaged, quality)
             near = cv2.dilate(opacity, np.ones((3, 3))) > 0.01

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
@@ -26,6 +27,7 @@ from oldfilm.training.objective import Objective
 from oldfilm.training.optimiser import Optimiser
 from oldfilm.training.plan import Plan
 from oldfilm.training.presets import PRESETS, RAFT_FROZEN, RAFT_RATE
+from oldfilm.training.replay import replayed
 from oldfilm.training.tasks import TASKS
 
 log = logging.getLogger(__name__)
@@ -86,9 +88,9 @@ def train(plan: Plan) -> Path:
         checkpoint.with_suffix(".part").replace(checkpoint)
 
     checks = list(batches(held_out, range(plan.checks)))
-    numbers = range(progress.steps * plan.batch, plan.steps * plan.batch)
     learn, saved_at = None, progress.seconds
-    for batch in batches(learned, numbers):
+    made = batches(learned, range(progress.steps * plan.batch, sys.maxsize))
+    for batch in replayed(made, plan.replay, device) if plan.replay else made:
         if progress.fraction(plan) >= 1:
             break
         if learn is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from oldfilm.errors import OldfilmError
 from oldfilm.rtn.config import ABLATIONS, DETECTORS, SIZES, Config
-from oldfilm.training.presets import PRESETS
+from oldfilm.training.presets import ENHANCE_SHARES, PRESETS
 
 _FROM_PRESET = "steps", "batch", "side", "rate"
 
@@ -32,6 +32,7 @@ class Plan:
     rate: float = _setting(float, "the peak learning rate (default: the preset's)", None)
     checks: int = _setting(int, "held-out sequences to score at each checkpoint", 96)
     workers: int = _setting(int, "processes that make damage", 1)
+    replay: int = _setting(int, "examples to keep on the GPU, and learn from repeatedly", 0)
     seed: int = _setting(int, "the seed of the damage and the first weights", 0)
     templates: Path | None = _setting(Path, "a folder of pictures of dirt and scratches", None)
     task: str = _setting(
@@ -39,6 +40,7 @@ class Plan:
         "refine adapts --start weights to 2K and 4K; blotches and scratches train a detector",
         "restore",
     )
+    mode: str = _setting(ENHANCE_SHARES, "the mode that the network is to serve", "both")
     preset: str = _setting(PRESETS, "the losses, the optimiser and the schedule", "fidelity")
     size: str | None = _setting(SIZES, "the network (default: compact)", None)
     without: str | None = _setting(ABLATIONS, "leave out one part, as the paper does", None)
@@ -85,7 +87,7 @@ class Plan:
     def check(self) -> None:
         counts = self.steps, self.batch, self.frames, self.checks, self.rate, self.minutes or 1
         unit = 16 if self.task == "refine" else 8
-        if min(counts) <= 0 or min(self.seed, self.workers, self.pool or 0) < 0:
+        if min(counts) <= 0 or min(self.seed, self.workers, self.replay, self.pool or 0) < 0:
             raise OldfilmError("Counts must be positive: check the flags.")
         if self.side < 32 or self.side % unit:
             raise OldfilmError(f"--side is {self.side}: give a multiple of {unit} from 32 up.")

@@ -35,5 +35,8 @@ PRESETS = {
     ),
 }
 
+ENHANCE_SHARES = {"both": 0.45, "repair": 0.0, "enhance": 1.0}
+"""For each mode, the share of the examples that are to be enhanced."""
+
 RAFT_RATE, RAFT_FROZEN = 2.5e-5, 5 / 20
 """Section 4.1: RAFT's own learning rate, and the share of the run before it starts to learn."""

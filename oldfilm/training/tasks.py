@@ -18,6 +18,7 @@ from oldfilm.training.detector_examples import Samples, blotched_scene, scratche
 from oldfilm.training.examples import Examples
 from oldfilm.training.footage import Footage
 from oldfilm.training.plan import Plan
+from oldfilm.training.presets import ENHANCE_SHARES
 
 _TEMPLATES = 3000
 
@@ -34,9 +35,10 @@ def _damaged(plan: Plan, device: torch.device) -> tuple[Examples, Examples]:
     footage, held_out = Footage.read(plan.footage)
     rng, fine = np.random.default_rng(plan.seed), plan.task == "refine"
     templates = make_templates(rng, _TEMPLATES, plan.outlines, plan.templates)
+    kind = fine, ENHANCE_SHARES[plan.mode]
     return (
-        Examples(footage, templates, plan.frames, plan.side, plan.seed + 1, fine),
-        Examples(held_out, templates, plan.frames, plan.side, 0, fine),
+        Examples(footage, templates, plan.frames, plan.side, plan.seed + 1, *kind),
+        Examples(held_out, templates, plan.frames, plan.side, 0, *kind),
     )
 
 
@@ -66,7 +68,9 @@ def _marked(plan: Plan, device: torch.device) -> tuple[Samples, Samples]:
     if plan.task == "blotches":
         scene, parts = blotched_scene, (parts[0].halved(), parts[1].halved())
     learned, held_out = (partial(scene, footage, templates) for footage in parts)
-    return Samples(learned, plan.seed + 1, reuse=20), Samples(held_out, 0, reuse=2)
+    # A replay mixes and repeats the samples itself, and each worker then makes scenes of its own.
+    mixing = {"reuse": 6, "held": 1} if plan.replay else {"reuse": 20}
+    return Samples(learned, plan.seed + 1, **mixing), Samples(held_out, 0, reuse=2)
 
 
 TASKS = {
