@@ -6,9 +6,16 @@ import numpy as np
 
 def hysteresis(probability: np.ndarray, low: float, high: float, least: int = 1) -> np.ndarray:
     """The connected patches above `low` that hold at least `least` pixels above `high`."""
-    sure = probability > high
-    if np.count_nonzero(sure) < least:
-        return np.zeros(probability.shape, bool)
-    count, labels = cv2.connectedComponents((probability > low).view(np.uint8))
-    patches = np.asarray(labels, np.int32)
-    return (np.bincount(patches[sure], minlength=count) >= least)[patches] & (patches > 0)
+    return holding(probability > low, probability > high, least)
+
+
+def holding(mask: np.ndarray, seeds: np.ndarray, least: int = 1) -> np.ndarray:
+    """The connected patches of a bool mask that hold at least `least` of the `seeds`."""
+    kept = np.zeros(mask.shape, bool)
+    if np.count_nonzero(seeds) >= least:
+        count, labels = cv2.connectedComponents(np.ascontiguousarray(mask).view(np.uint8))
+        marked = np.flatnonzero(mask)
+        patches = np.asarray(labels, np.int32).ravel()[marked]
+        seeded = np.bincount(patches[seeds.ravel()[marked]], minlength=count) >= least
+        kept.ravel()[marked] = seeded[patches]
+    return kept

@@ -60,18 +60,35 @@ def halve(images: Tensor) -> Tensor:
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 
 
-def warp(image: Tensor, flow: Tensor, top: int = 0) -> Tensor:
-    """W of equation 1: fetch `image` along `flow`, which is x then y offsets in its pixels.
+def places_of(flow: Tensor, size: Sequence[int], top: int = 0) -> Tensor:
+    """Where a flow points in an image of this size, as `(batch, 2, y, x)` for `fetch`.
 
-    The flow may be of some rows only, from `top` down. Sampling is in float32 whatever the image's
-    type: bfloat16 cannot address a pixel.
+    The flow is x then y offsets in pixels. It may be of some rows only, from `top` down.
     """
-    height, width = image.shape[-2:]
-    x = torch.arange(width, device=image.device) + 0.5
-    y = torch.arange(top, top + flow.shape[-2], device=image.device)[:, None] + 0.5
-    grid = torch.stack([(flow[:, 0] + x) * (2 / width), (flow[:, 1] + y) * (2 / height)], -1) - 1
+    (height, width), rows = size, flow.shape[-2]
+    x = (torch.arange(width, device=flow.device) + 0.5) * (2 / width) - 1
+    y = (torch.arange(top, top + rows, device=flow.device)[:, None] + 0.5) * (2 / height) - 1
+    return torch.stack([x.add(flow[:, 0], alpha=2 / width), y.add(flow[:, 1], alpha=2 / height)], 1)
+
+
+def fetch(image: Tensor, places: Tensor) -> Tensor:
+    """Sampling is in float32 whatever the image's type: bfloat16 cannot address a pixel."""
+    grid = places.permute(0, 2, 3, 1)
     fetched = F.grid_sample(image.float(), grid, padding_mode="border", align_corners=False)
     return fetched.to(image.dtype)
+
+
+def warp(image: Tensor, flow: Tensor) -> Tensor:
+    """W of equation 1: fetch `image` along `flow`."""
+    return fetch(image, places_of(flow, image.shape[-2:]))
+
+
+def unfolded(blocks: Tensor, factor: int) -> Tensor:
+    """`pixel_shuffle` to contiguous float32, in less time than it takes from channels last."""
+    batch, _, height, width = blocks.shape
+    pixels = blocks.unflatten(1, (-1, factor, factor)).permute(0, 1, 4, 2, 5, 3)
+    pixels = pixels.to(torch.float32, memory_format=torch.contiguous_format)
+    return pixels.reshape(batch, -1, height * factor, width * factor)
 
 
 def residuals_of(frame: Tensor, others: Tensor, flows: Tensor) -> Tensor:

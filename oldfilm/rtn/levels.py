@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 Level = Literal["off", "gentle", "normal", "strong"]
 
+POSSIBLE = 0.15
+"""The RTN's probability below which a pixel is no part of any mark."""
+
 
 class Thresholds(NamedTuple):
     defect: tuple[float, float]

@@ -17,6 +17,7 @@ from oldfilm.rtn.layers import (
     enlarge,
     on_blocks,
     residuals_of,
+    unfolded,
     warp,
     zero_initialised,
 )
@@ -130,8 +131,7 @@ class RTN(nn.Module):
         """D of equation 3, as the maps `(batch, 6, y, x)` of `change_of` and `logit_of`."""
         size = self.config.fold
         states = F.pixel_shuffle(self.decoder(torch.cat([onward, backward], 1)), size)
-        maps = F.pixel_shuffle(self.head(self.finish(encoded.detail + states)), size)
-        return maps.float().contiguous()
+        return unfolded(self.head(self.finish(encoded.detail + states)), size)
 
     def forward(
         self, frames: Tensor, flows: Tensor, hint: Tensor, alone: Tensor

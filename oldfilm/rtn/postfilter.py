@@ -11,11 +11,11 @@ from oldfilm.imaging import moving_objects
 from oldfilm.imaging.lazy import trios, windows
 from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.inference import Prediction
-from oldfilm.rtn.levels import Thresholds
+from oldfilm.rtn.levels import POSSIBLE, Thresholds
 from oldfilm.rtn.network import logit_of
 from oldfilm.rtn.pyramid import Scale
 
-_POSSIBLE, _LIKELY, SURE, CERTAIN = 0.15, 0.5, 0.6, 0.93
+_LIKELY, SURE, CERTAIN = 0.5, 0.6, 0.93
 _EDGE = 0.02
 """The share of the frame, on each side, in which its own edge may show."""
 
@@ -34,13 +34,13 @@ class Postfilter(NamedTuple):
         def defects(thresholds: Thresholds) -> np.ndarray:
             # The network learned on filthy film. Where dirt is rare, an unsure mark is seldom dirt.
             sure = float(np.interp(self.rarity, (0, 1), thresholds.defect))
-            return hysteresis(unspared, _POSSIBLE, sure)
+            return hysteresis(unspared, POSSIBLE, sure)
 
         spared, likely = self.spared, probability > _LIKELY
         unspared = probability if spared is None else probability * (1 - scale.large(spared))
         if dirt == scratches:
             return defects(dirt), likely
-        lines = _lines(unspared > _POSSIBLE, scale.factor)
+        lines = _lines(unspared > POSSIBLE, scale.factor)
         return np.where(lines, defects(scratches), defects(dirt)), likely
 
 
@@ -89,7 +89,7 @@ def postfiltered(
 
 def _frame_edges(probability: np.ndarray) -> np.ndarray | None:
     """A mask of suspect lines along the frame's sides. They are its own edge, which weaves."""
-    suspect, edges = probability > _POSSIBLE, np.zeros(probability.shape, np.float32)
+    suspect, edges = probability > POSSIBLE, np.zeros(probability.shape, np.float32)
     for turns in range(4):
         marks, mask = np.rot90(suspect, turns), np.rot90(edges, turns)
         margin = round(_EDGE * marks.shape[1])

@@ -13,7 +13,8 @@ from torch import Tensor
 from oldfilm.imaging.motion import FLOW_STRIDE
 from oldfilm.rtn import cues
 from oldfilm.rtn.inference import Prediction, to_tensor
-from oldfilm.rtn.layers import enlarge, halve, warp
+from oldfilm.rtn.layers import enlarge, fetch, halve, places_of
+from oldfilm.rtn.levels import POSSIBLE
 from oldfilm.rtn.network import RTN, SIZE_MULTIPLE, change_of, logit_of
 from oldfilm.rtn.refiner import REACH
 
@@ -44,6 +45,8 @@ class Scale:
 
     def padded(self, image: np.ndarray) -> np.ndarray:
         rows, columns = (-side % (SIZE_MULTIPLE * self.factor) for side in image.shape[:2])
+        if not rows + columns:
+            return image
         return cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
 
     def small(self, image: np.ndarray) -> np.ndarray:
@@ -59,9 +62,20 @@ class Scale:
 
 class Restoration(NamedTuple):
     change: np.ndarray
-    """What to add to the frame to restore all of it: float32 `(y, x, 3)`."""
+    """What to add: float32 `(y, x, 3)`. In a repair, it is 0 unless damage is `POSSIBLE`."""
     defects: np.ndarray
     """The probability that each pixel is damaged: float32 `(y, x)`."""
+
+
+class Level(NamedTuple):
+    """A frame at one size."""
+
+    rgb: Tensor
+    luma: Tensor
+
+
+Residuals = Callable[[Tensor | slice], Tensor]
+"""Gives `(1, 2, 3, pixel)` for some pixels of a strip, by their numbers along its rows."""
 
 
 @dataclass
@@ -75,30 +89,33 @@ class Pyramid:
         self.device = self.network.stem.weight.device
         self.strip_pixels = _STRIP_PIXELS[self.device.type]
 
-    def levels(self, frame: np.ndarray) -> list[Tensor]:
+    def levels(self, frame: np.ndarray) -> list[Level]:
         """The frame at each size above the RTN's, smallest first."""
         images = [to_tensor(self.scale.padded(frame), self.device)]
         while 2 ** len(images) < self.scale.factor:
             images.append(halve(images[-1]))
-        return images[::-1]
+        return [Level(image, image.mean(1, keepdim=True)) for image in reversed(images)]
 
-    def restore(self, prediction: Prediction, trio: Sequence[list[Tensor]]) -> Restoration:
+    def restore(self, prediction: Prediction, trio: Sequence[list[Level]]) -> Restoration:
         """A prediction at full size, given the `levels` of its frame and of the two neighbours."""
         height, width = (side * self.scale.factor for side in prediction.maps.shape[2:])
-        whole = Restoration(np.empty((height, width, 3), "f4"), np.empty((height, width), "f4"))
+        whole = Restoration(np.zeros((height, width, 3), "f4"), np.empty((height, width), "f4"))
 
-        def finish(rows: slice, maps: Tensor, residuals: Tensor) -> None:
-            change, logit = change_of(maps, residuals), logit_of(maps)
-            torch.from_numpy(whole.change[rows]).copy_(change[0].permute(1, 2, 0))
-            torch.from_numpy(whole.defects[rows]).copy_(logit[0, 0].sigmoid())
+        def finish(rows: slice, maps: Tensor, residuals: Residuals) -> None:
+            probability = logit_of(maps).sigmoid_().flatten()
+            chosen = slice(None) if self.enhance else (probability > POSSIBLE).nonzero()[:, 0]
+            change = change_of(maps.flatten(2)[..., chosen], residuals(chosen))[0].T
+            on_host = chosen.cpu() if isinstance(chosen, Tensor) else chosen
+            torch.from_numpy(whole.change[rows]).view(-1, 3)[on_host] = change.cpu()
+            torch.from_numpy(whole.defects[rows]).view(-1).copy_(probability)
 
         maps = prediction.maps
         if self.scale.factor == 1:
-            finish(slice(None), maps, prediction.residuals)
+            finish(slice(None), maps, lambda chosen: prediction.residuals.flatten(3)[..., chosen])
         else:
             *smaller, largest = zip(*trio, strict=True)
             for levels in smaller:
-                larger = maps.new_empty(1, 6, *levels[0].shape[2:])
+                larger = maps.new_empty(1, 6, *levels[0].luma.shape[2:])
                 self._double(maps, prediction.flows, levels, partial(_keep, larger))
                 maps = larger
             self._double(maps, prediction.flows, largest, finish)
@@ -108,12 +125,11 @@ class Pyramid:
         self,
         maps: Tensor,
         flows: Tensor,
-        levels: Sequence[Tensor],
-        take: Callable[[slice, Tensor, Tensor], None],
+        levels: Sequence[Level],
+        take: Callable[[slice, Tensor, Residuals], None],
     ) -> None:
         """Give `take` the rows, the refined maps and the residuals of one strip after another."""
-        own, *others = levels
-        luma = own.mean(1, keepdim=True)
+        (_, luma), *others = levels
         (height, width), ridge, top = luma.shape[2:], cues.ridge(luma), 0
         stride = height // flows.shape[-2]
         flows = flows[0] * (stride / FLOW_STRIDE)
@@ -127,13 +143,13 @@ class Pyramid:
                 start = max(first // stride - 1, 0)
                 field = enlarge(flows[..., start : last // stride + 2, :], stride)
                 field = field[..., first - start * stride : last - start * stride, :]
-                fetched = [warp(o, f[None], first) for o, f in zip(others, field, strict=True)]
-                residuals = torch.stack(fetched, 1).sub_(own[rows])
+                places = places_of(field, (height, width), first)
+                fetched = [fetch(o.luma, at[None]) for o, at in zip(others, places, strict=True)]
                 coarse = maps[..., first // 2 : last // 2, :]
-                fine = self.network.refiner(
-                    coarse, luma[rows], residuals.mean(2), ridge[rows], hint
-                )
-                take(slice(top, stop), fine[inner], residuals[inner])
+                residuals = torch.cat(fetched, 1).sub_(luma[rows])
+                fine = self.network.refiner(coarse, luma[rows], residuals, ridge[rows], hint)
+                own = slice(top, stop)
+                take(own, fine[inner], partial(_residuals, levels, own, places[inner]))
                 top = stop
             except torch.OutOfMemoryError:
                 if stop - top <= REACH:
@@ -141,5 +157,15 @@ class Pyramid:
                 self.strip_pixels = (stop - top) * width // 2
 
 
-def _keep(whole: Tensor, rows: slice, maps: Tensor, residuals: Tensor) -> None:
+def _residuals(
+    levels: Sequence[Level], rows: slice, places: Tensor, chosen: Tensor | slice
+) -> Tensor:
+    """A strip's `Residuals`. Colour is fetched only where it is needed."""
+    (own, _), *others = levels
+    places = places.flatten(2)[..., chosen]
+    fetched = [fetch(o.rgb, at[None, :, None]) for o, at in zip(others, places, strict=True)]
+    return torch.stack(fetched, 1)[..., 0, :].sub_(own[..., rows, :].flatten(2)[..., chosen])
+
+
+def _keep(whole: Tensor, rows: slice, maps: Tensor, residuals: Residuals) -> None:
     whole[:, :, rows] = maps

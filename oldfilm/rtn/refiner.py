@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oldfilm.rtn import cues
-from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, zero_initialised
+from oldfilm.rtn.layers import Residual, conv, enlarge, halve, on_blocks, unfolded, zero_initialised
 
 REACH = 28
 """No output depends on rows further away than this, so strips with such margins have no seams."""
@@ -38,14 +38,18 @@ class Refiner(nn.Module):
         """
         large = enlarge(maps, 2)
         # The restored picture's finest detail is what the smaller copy could not judge.
-        restored = luma + large[:, 1:2] / 4 + (large[:, 3:5] * residuals).sum(1, keepdim=True)
-        fine = [16 * (x - enlarge(halve(x), 2)) for x in (luma, restored)]
+        restored = luma.add(large[:, 1:2], alpha=1 / 4).addcmul_(large[:, 3:4], residuals[:, :1])
+        restored = restored.addcmul_(large[:, 4:5], residuals[:, 1:])
+        halves = halve(luma), halve(restored)
+        fine = [
+            (x - enlarge(half, 2)).mul_(16)
+            for x, half in zip((luma, restored), halves, strict=True)
+        ]
         fine += [8 * residuals, cues.spike(residuals), ridge]
         coarse = [2 * maps[:, :5], maps[:, 5:].tanh(), enhance.expand_as(maps[:, :1])]
-        features = on_blocks(self.stem, 2, fine, [*coarse, 4 * halve(luma) - 2])
+        features = on_blocks(self.stem, 2, fine, [*coarse, 4 * halves[0] - 2])
         features = features + F.pixel_shuffle(self.context(features), 2)
-        trims = F.pixel_shuffle(self.head(features + self.finish(features).relu_()), 2)
-        trims = trims.contiguous().float()
+        trims = unfolded(self.head(features + self.finish(features).relu_()), 2)
         # Colour has little fine detail, so one trim serves the residual's three channels.
         large[:, :3].add_(trims[:, :1], alpha=1 / 8)
         large[:, 3:5].add_(trims[:, 1:3], alpha=1 / 2)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from torch import Tensor
 
 from oldfilm.imaging.colour import is_neutral, luma
 from oldfilm.imaging.flicker import apply_gain
@@ -22,12 +21,12 @@ from oldfilm.imaging.lazy import LazyFrames, Rolling, trios
 from oldfilm.imaging.threads import in_parallel
 from oldfilm.rtn.blotch_cues import thumbnail_of
 from oldfilm.rtn.blotches import SIGHT, Blotches, BlotchRemover
-from oldfilm.rtn.hysteresis import hysteresis
+from oldfilm.rtn.hysteresis import holding
 from oldfilm.rtn.inference import Followed, Prediction, followed, predict
 from oldfilm.rtn.levels import THRESHOLDS, Thresholds
 from oldfilm.rtn.network import RTN
 from oldfilm.rtn.postfilter import CERTAIN, SURE, Postfilter, postfiltered
-from oldfilm.rtn.pyramid import Pyramid, Restoration, Scale
+from oldfilm.rtn.pyramid import Level, Pyramid, Restoration, Scale
 from oldfilm.rtn.scratches import Scratches, find_scratches
 from oldfilm.rtn.unet import UNet
 
@@ -64,7 +63,7 @@ class _Enlarged(NamedTuple):
     prepared: _Prepared
     cleaned: np.ndarray
     lifted: np.ndarray
-    levels: list[Tensor]
+    levels: list[Level]
 
 
 class _Shrunk(NamedTuple):
@@ -183,7 +182,7 @@ class Restorer:
             change = self._enhanced(cleaned, change, probability, defects, postfilter)
         else:
             change = self._repaired(cleaned, change, probability, defects, prepared.blotches)
-        uncertain = defects & ~hysteresis(probability * defects, 0, CERTAIN)
+        uncertain = defects & ~holding(defects, probability > CERTAIN)
         defects[prepared.blotches.pixels] = True
         change += cleaned - frame
         if self.flicker.flicker_share < 1:  # Damage is sought without flicker, even where it stays.

@@ -137,8 +137,8 @@ def _located(name: str, mask: np.ndarray) -> dict[str, float]:
     import cv2
 
     x = y = 0.0
-    if mask.any():
-        _, _, patches, middles = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        x, y = middles[1 + patches[1:, cv2.CC_STAT_AREA].argmax()] / mask.shape[::-1]
+    if outlines := cv2.findContours(mask.view("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        largest = max(outlines, key=lambda outline: cv2.contourArea(outline) + len(outline) / 2)
+        x, y = largest[:, 0].mean(0) / mask.shape[::-1]
     figures = {"area": np.count_nonzero(mask) / mask.size, "x": x, "y": y}
     return {f"{name}_{part}": round(float(value), 6) for part, value in figures.items()}
