@@ -8,7 +8,7 @@ import cv2
 import psutil
 from threadpoolctl import threadpool_limits
 
-from oldfilm.compute.gpus import free_gpu, usable_gpus
+from oldfilm.compute.gpus import free_gpu, gpu_locks, usable_gpus
 from oldfilm.imaging.threads import cores
 
 _BYTES_FOR_A_WORKER = 700_000_000
@@ -29,7 +29,7 @@ class WorkerSlot(NamedTuple):
     """One worker's share of the machine."""
 
     gpus: tuple[int, ...]
-    """The GPUs of which it takes whichever is free. With none it works on the CPU."""
+    """The GPUs of which it takes whichever has room. With none it works on the CPU."""
     threads: int
 
     def work(self, job: Runnable, tick: Callable[[], object], left: Callable[[], float]) -> str:
@@ -53,10 +53,11 @@ class WorkerSlot(NamedTuple):
 
 
 def worker_slots(jobs: Sequence[Runnable], *, gpus: bool = True) -> list[WorkerSlot]:
-    """A slot for each GPU, or else for each core that memory allows. Spare cores are shared out."""
+    """A slot for each core that memory allows, on the GPUs too. Spare cores are shared out."""
     found = tuple(usable_gpus()) if gpus and any(job.uses_torch for job in jobs) else ()
     fitting = psutil.virtual_memory().available // (_BYTES_FOR_A_WORKER + jobs[0].memory)
     # A worker that finishes early idles, so a reel that is mostly one shot gives it every core.
     useful = round(sum(job.size for job in jobs) / max(job.size for job in jobs) + 0.2)
-    count = max(min(len(found) or cores(), useful, fitting), 1)
+    room = sum(len(gpu_locks(index)) for index in found) or cores()
+    count = max(min(max(cores(), len(found)), room, useful, fitting), 1)
     return [WorkerSlot(found, max(cores() // count, 1))] * count

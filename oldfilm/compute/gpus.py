@@ -1,4 +1,4 @@
-"""This machine's GPUs: which ones torch can use, and one job at a time on each."""
+"""This machine's GPUs: which ones torch can use, and how many jobs each can hold."""
 
 import re
 import sys
@@ -16,6 +16,9 @@ from oldfilm.store.files import names_in, scratch
 
 _DEVICE_FILES = "nvidia", "nvgpu", "nvhost", "dxg", "kfd"
 """What NVIDIA's drivers, Windows' Linux and AMD's driver put in /dev."""
+
+_BYTES_FOR_A_JOB = 4_500_000_000
+"""Of a GPU's memory. A job spends most of its time on the host, so several share one GPU."""
 
 _last_used = threading.local()
 
@@ -50,14 +53,18 @@ def _has_kernels(capability: tuple[int, int], architectures: Sequence[str]) -> b
     )
 
 
-def gpu_lock(uuid: str) -> FileLock:
-    """The lock that gives a GPU one job at a time, whichever worker or run it belongs to."""
-    return FileLock(scratch("gpus", f"{uuid}.lock"))
+def gpu_locks(index: int) -> list[FileLock]:
+    """One lock for each job that a GPU has memory for, whichever worker or run it belongs to."""
+    from torch import cuda
+
+    gpu = cuda.get_device_properties(index)
+    count = max(gpu.total_memory // _BYTES_FOR_A_JOB, 1)
+    return [FileLock(scratch("gpus", f"{gpu.uuid}.{number}.lock")) for number in range(count)]
 
 
 @contextmanager
 def free_gpu(indices: Sequence[int]) -> Iterator[str]:
-    """Wait for one of these GPUs, and hold it. Raises GpuFault if the block leaves it unusable."""
+    """Wait for room on one of these GPUs. Raises GpuFault if the block leaves it unusable."""
     from torch import cuda
 
     with ExitStack() as held:
@@ -79,14 +86,12 @@ def free_gpu(indices: Sequence[int]) -> Iterator[str]:
 
 
 def _take(indices: Sequence[int], held: ExitStack) -> int:
-    from torch import cuda
-
-    # The weights are already on the one that this thread last used.
-    in_turn = sorted(indices, key=lambda index: index != getattr(_last_used, "index", None))
+    """Jobs spread evenly, but go first to the GPU that already has this thread's weights."""
+    last = getattr(_last_used, "index", None)
+    places = [(i != last, n, i, lock) for i in indices for n, lock in enumerate(gpu_locks(i))]
     while True:
-        for index in in_turn:
+        for *_, index, lock in sorted(places):
             with suppress(Timeout):
-                lock = gpu_lock(str(cuda.get_device_properties(index).uuid))
                 held.enter_context(lock.acquire(blocking=False))
                 return index
         time.sleep(0.1)

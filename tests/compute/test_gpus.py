@@ -14,6 +14,10 @@ from oldfilm.compute.devices import WorkerSlot, worker_slots
 from oldfilm.errors import GpuFault
 
 
+def having(gigabytes):
+    return lambda index: SimpleNamespace(uuid=f"GPU-{index}", total_memory=gigabytes * 10**9)
+
+
 @pytest.fixture
 def cuda(monkeypatch):
     def answer(**answers):
@@ -25,7 +29,7 @@ def cuda(monkeypatch):
         is_available=lambda: True,
         get_device_capability=lambda _: (8, 9),
         get_arch_list=lambda: ["sm_75", "sm_86", "sm_90a", "compute_100"],
-        get_device_properties=lambda index: SimpleNamespace(uuid=f"GPU-{index}"),
+        get_device_properties=having(8),
         device=nullcontext,
         synchronize=lambda _: None,
     )
@@ -62,6 +66,17 @@ def test_workers_that_know_nothing_of_each_other_take_different_gpus(cuda):
     with ThreadPoolExecutor(2) as pool:
         taken = pool.map(lambda _: work((0, 1), lambda *_: both.wait()), range(2))
         assert sorted(taken) == ["cuda:0", "cuda:1"]
+
+
+def test_a_large_gpu_takes_as_many_jobs_as_fit_and_the_gpus_are_filled_evenly(cuda, monkeypatch):
+    cuda(get_device_properties=having(14))
+    for cores, slots in (4, 4), (16, 6):
+        monkeypatch.setattr(devices, "cores", lambda cores=cores: cores)
+        assert len(worker_slots([job()] * 20)) == slots
+    together = Barrier(4, timeout=10)
+    with ThreadPoolExecutor(4) as pool:
+        taken = pool.map(lambda _: work((0, 1), lambda *_: together.wait()), range(4))
+        assert sorted(taken) == ["cuda:0"] * 2 + ["cuda:1"] * 2
 
 
 def test_jobs_take_turns_at_a_gpu(cuda):
