@@ -4,7 +4,7 @@ Like dirt, they are in one place for one frame only. Unlike dirt, they are also 
 around it, further along a line. That lies too far off for a network to see.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from oldfilm.imaging.filling import grown
 
 BLOB = np.dtype(
     [
-        ("place", "f4", 2),
+        ("place", "c8"),  # x + iy
         ("length", "f4"),
         ("width", "f4"),
         ("angle", "f4"),
@@ -22,19 +22,22 @@ BLOB = np.dtype(
         ("defect_probability", "f4"),  # The mean probability that it is dirt.
     ]
 )
-REACH = 2
+REACH = 3
 """Frames on each side in which a flight is looked for."""
 
 _CONTRAST, _NARROWEST, _LONGEST, _FASTEST = 0.09, 3.5, 5, 9
 """Of luma; then pixels across; then the most widths that a blob is long, and moves in a frame."""
-_BROAD = 9
+_TURN = 2.2
+"""In widths: the most that its step changes in a frame, other than along its line."""
+_BROAD = 14
 """Dirt this many pixels across is seldom oval, so three such in a line are no chance."""
+_SUSPECTED = 0.3
 
 
 def find_blobs(
     frame: np.ndarray, residuals: np.ndarray, defect_probability: np.ndarray
 ) -> np.ndarray:
-    """The solid, oval patches of an RGB frame that both luma `residuals` `(2, y, x)` show."""
+    """The oval things in an RGB frame that both luma `residuals` `(2, y, x)` show."""
     found = []
     for bright in (True, False):
         apart = residuals < -_CONTRAST if bright else residuals > _CONTRAST
@@ -53,43 +56,68 @@ def find_blobs(
                 colour, suspicion = (
                     cv2.mean(image[box], marks[box]) for image in (frame, defect_probability)
                 )
-                found.append(
-                    (place, length + 1, width + 1, angle, colour[:3], bright, suspicion[0])
-                )
-    return np.array(found, BLOB)
+                shape = complex(*place), length + 1, width + 1, angle
+                found.append((*shape, colour[:3], bright, suspicion[0]))
+    blobs = np.array(found, BLOB)
+    return blobs[_stands_out(blobs, frame)]
 
 
-def _alike(blobs: np.ndarray, others: np.ndarray, frames_apart: int) -> np.ndarray:
-    """Complex offsets `(blob, other)`. NaN unless one could be the other, and need not be dirt."""
+def _stands_out(blobs: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """Whether each differs from most of a ring around it. A piece of a larger thing does not."""
+    blobs, turns = blobs[:, None], np.linspace(0, 2 * np.pi, 18, endpoint=False)
+    ring = (blobs["width"] + 5) / 2 * np.cos(turns) + (blobs["length"] + 5) / 2 * 1j * np.sin(turns)
+    ring = np.round(blobs["place"] + ring * np.exp(1j * np.radians(blobs["angle"])))
+    y, x = ring.imag.clip(0, len(frame) - 1), ring.real.clip(0, frame.shape[1] - 1)
+    brighter = (blobs["colour"] - frame[y.astype(int), x.astype(int)]).mean(2)
+    return (np.where(blobs["bright"], brighter, -brighter) > 0.8 * _CONTRAST).mean(1) > 0.7
+
+
+def _alike(blobs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each of `blobs` could have become each of `others` a frame later."""
     blobs = blobs[:, None]
-    offsets = (others["place"] - blobs["place"]) @ (1, 1j)
     alike = (
-        (
-            (others["defect_probability"] < 0.3)
-            | (np.minimum(others["width"], blobs["width"]) > _BROAD)
-        )
-        & (others["bright"] == blobs["bright"])
-        & (np.abs(np.log(others["width"] / blobs["width"])) < 0.35 + 0.2 * frames_apart)
-        & (np.abs(offsets) < _FASTEST * frames_apart * blobs["width"])
+        (others["bright"] == blobs["bright"])
+        & (np.abs(np.log(others["width"] / blobs["width"])) < 0.55)
+        & (np.abs(others["place"] - blobs["place"]) < _FASTEST * blobs["width"])
     )
     own, other = np.nonzero(alike)
     alike[own, other] = np.abs(others["colour"][other] - blobs["colour"][own, 0]).max(1) < 0.22
-    return np.where(alike, offsets, np.nan)
+    return alike
 
 
-def _flying(blobs: np.ndarray, around: Mapping[int, np.ndarray]) -> np.ndarray:
-    """Those of a frame's blobs that lie on a line with their like in two other frames."""
-    offsets = {n: _alike(blobs, others, abs(n)) for n, others in around.items() if n}
-    flying = np.zeros(len(blobs), bool)
-    for first, second in (-1, 1), (1, 2), (-1, -2):
-        if first in around and second in around:
-            own, near = np.nonzero(np.abs(offsets[first]) > blobs["width"][:, None])
-            step, far = offsets[first][own, near, None], offsets[second][own]
-            # As complex numbers, so that a ratio of two steps holds both the turn and the speed-up.
-            ratio = (-far if second == -first else far - step) / step
-            in_line = (np.abs(np.angle(ratio)) < 0.5) & (np.abs(np.abs(ratio) - 1.5) < 1.25)
-            flying[own[in_line.any(1)]] = True
-    return blobs[flying]
+def _tracks(frames: Sequence[np.ndarray], own: int) -> np.ndarray:
+    """The runs of like blobs `(track, frame)` that move as a thing does, in consecutive frames.
+
+    They are followed outwards from the frame `own`, which has the fewest.
+    """
+    tracks = frames[own][:, None]
+    for following in frames[own + 1 :], frames[:own][::-1]:
+        for blobs in following:
+            track, blob = np.nonzero(_alike(tracks[:, -1], blobs))
+            tracks = np.column_stack([tracks[track], blobs[blob]])
+            tracks = tracks[_is_smooth(tracks)]
+        tracks = tracks[:, ::-1]
+    return tracks[np.abs(np.diff(tracks["place"])).sum(1) > 2 * tracks["width"][:, own]]
+
+
+def _is_smooth(tracks: np.ndarray) -> np.ndarray:
+    """Whether each goes on in line, or else turns within about its own size, as in a bounce."""
+    steps = np.diff(tracks["place"])
+    before, after = steps[:, :-1], steps[:, 1:]
+    speeds = np.sort(np.abs([before, after]), 0)
+    in_line = (np.abs(np.angle(after * before.conj())) < 0.5) & (speeds[1] < 3.5 * speeds[0])
+    return (in_line | (np.abs(after - before) < _TURN * tracks["width"][:, 1:-1])).all(1)
+
+
+def _flying(around: Mapping[int, np.ndarray], length: int) -> np.ndarray:
+    """The blobs of frame 0 that are part of a track through `length` frames."""
+    spans = (range(-own, length - own) for own in range(length))
+    found = [
+        _tracks([around[n] for n in span], -span.start)[:, -span.start]
+        for span in spans
+        if around.keys() >= {*span}
+    ]
+    return np.concatenate([np.empty(0, BLOB), *found])
 
 
 def in_flight(
@@ -97,17 +125,24 @@ def in_flight(
 ) -> np.ndarray | None:
     """A soft mask over those of a frame's suspect blobs that are flying, if there are any.
 
-    `around` has the blobs of each frame within `REACH`, by its distance from this one. Small ones
-    that are `certain` to be dirt are passed over: among so much, some lines up by chance.
+    `around` has the blobs of each frame within `REACH`, by its distance from this one. Among much
+    dirt, three marks can line up by chance. So a track of three counts only if they are broad, or
+    if the other two are not suspected and this one is not `certain`.
     """
-    suspicion, broad = around[0]["defect_probability"], around[0]["width"] > _BROAD
-    suspects = around[0][(suspicion > 0.02) & ((suspicion < certain) | broad)]
-    if not len(flying := _flying(suspects, around)):
+
+    def below(blobs: np.ndarray, suspicion: float) -> np.ndarray:
+        return blobs[(blobs["defect_probability"] < suspicion) | (blobs["width"] > _BROAD)]
+
+    suspects = around[0][around[0]["defect_probability"] > 0.02]
+    unsuspected = {n: below(blobs, _SUSPECTED) for n, blobs in around.items()}
+    brief = _flying(unsuspected | {0: below(suspects, certain)}, 3)
+    if not len(flying := np.concatenate([brief, _flying({**around, 0: suspects}, REACH + 1)])):
         return None
     masks = np.zeros((2, *probability.shape), np.float32)
     for blob in flying:
-        size = tuple(float(blob[side] + blob["width"] + 6) for side in ("width", "length"))
-        ellipse = blob["place"].tolist(), size, float(blob["angle"])
-        cv2.ellipse(masks[int(blob["width"] > _BROAD)], ellipse, 1, -1)
-    masks[0, grown(probability > certain, 3)] = 0
+        place = float(blob["place"].real), float(blob["place"].imag)
+        size = tuple(float(blob[side] + min(blob["width"], 10) + 4) for side in ("width", "length"))
+        mask = masks[int(blob["defect_probability"] > _SUSPECTED)]
+        cv2.ellipse(mask, (place, size, float(blob["angle"])), 1, -1)
+    masks[0, grown(probability > certain, 3)] = 0  # That is dirt on a thing that is not suspected.
     return cv2.blur(masks.max(0), (3, 3))

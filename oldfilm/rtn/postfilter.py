@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from oldfilm.imaging import moving_objects
-from oldfilm.imaging.lazy import trios, windows
+from oldfilm.imaging.lazy import windows
 from oldfilm.rtn.hysteresis import hysteresis
 from oldfilm.rtn.inference import Prediction
 from oldfilm.rtn.levels import POSSIBLE, Thresholds
@@ -56,26 +56,25 @@ def _lines(marks: np.ndarray, factor: int) -> np.ndarray:
     return cv2.dilate(long, slack) > opened(marks.view(np.uint8), 5, 11)
 
 
-_Trio = tuple[tuple[Prediction, np.ndarray], ...]
-"""A frame's prediction and luma, then its two neighbours'."""
-
-
 class _Seen(NamedTuple):
     probability: np.ndarray
     blobs: np.ndarray
     certain: int
 
 
-def postfiltered(
-    predictions: Iterable[Prediction], length: int
-) -> Iterator[tuple[Prediction, Postfilter]]:
-    coming = deque[Prediction]()  # Of the frames gone by, only what was seen in them is kept.
+def postfiltered(predictions: Iterable[Prediction]) -> Iterator[tuple[Prediction, Postfilter]]:
+    # Of the frames gone by, only what was seen in them is kept.
+    unseen, coming = deque[Prediction](), deque[Prediction]()
 
-    def look(trio: _Trio) -> _Seen:
-        coming.append(trio[0][0])
-        return _look(trio)
+    def luma(prediction: Prediction) -> np.ndarray:
+        unseen.append(prediction)
+        return prediction.frame[0].mean(0).cpu().numpy()
 
-    seen = map(look, trios(map(_with_luma, predictions), length))
+    def look(lumas: dict[int, np.ndarray]) -> _Seen:
+        coming.append(unseen.popleft())
+        return _look(coming[-1], lumas)
+
+    seen = map(look, windows(map(luma, predictions), 2))
     for around in windows(seen, moving_objects.REACH):
         probability = around[0].probability
         blobs = {distance: other.blobs for distance, other in around.items()}
@@ -98,16 +97,15 @@ def _frame_edges(probability: np.ndarray) -> np.ndarray | None:
     return edges if edges.any() else None
 
 
-def _with_luma(prediction: Prediction) -> tuple[Prediction, np.ndarray]:
-    return prediction, prediction.frame[0].mean(0).cpu().numpy()
-
-
-def _look(trio: _Trio) -> _Seen:
-    prediction, (luma, *lumas) = trio[0][0], (luma for _, luma in trio)
+def _look(prediction: Prediction, lumas: dict[int, np.ndarray]) -> _Seen:
+    """`lumas` has those of the frames nearby, by their distance."""
     frame = prediction.frame[0].permute(1, 2, 0).cpu().numpy()
     probability = logit_of(prediction.maps)[0, 0].sigmoid().cpu().numpy()
-    # Flow that catches a ball hides it, so the unwarped neighbours are searched too.
-    residuals = prediction.residuals[0].mean(1).cpu().numpy(), np.stack(lumas) - luma
+    residuals = [prediction.residuals[0].mean(1).cpu().numpy()]
+    # Flow that catches a ball hides it, and a slow ball overlaps itself in the next frame.
+    for apart in 1, 2:
+        if others := [lumas[n] - lumas[0] for n in (-apart, apart) if n in lumas]:
+            residuals.append(np.stack([others[0], others[-1]]))
     blobs = [moving_objects.find_blobs(frame, each, probability) for each in residuals]
     marks = (probability > CERTAIN).view(np.uint8)
     certain = len(cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])

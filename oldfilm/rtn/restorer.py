@@ -94,7 +94,7 @@ class Restorer:
         seen = range(max(wanted.start - _RUN_UP, 0), min(wanted.stop + _RUN_UP, len(gains)))
         waiting = deque[_Prepared]()
         given = self._given(frames, gains, seen, waiting)
-        predictions = postfiltered(predict(self.network, given, len(seen), self.readers), len(seen))
+        predictions = postfiltered(predict(self.network, given, len(seen), self.readers))
 
         def enlarged(item: tuple[Prediction, Postfilter, _Prepared]) -> _Enlarged:
             cleaned, lifted = self._cleaned(frames[item[2].number], item[2])

@@ -106,8 +106,8 @@ class Contaminants:
         self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
         self.scratches: list[Scratch | Crack] = [Scratch(rng, width, zoom) for _ in range(count)]
-        self.scratches += [Crack(rng, width, zoom) for _ in range(rng.poisson(0.0009 * width))]
-        self.echoing = rng.uniform(0.2, 0.7) * (rng.random() < 0.1)
+        self.scratches += [Crack(rng, width, zoom) for _ in range(rng.poisson(0.002 * width))]
+        self.echoing = rng.uniform(0.2, 0.7) * (rng.random() < 0.15)
         """The share of marks that a transfer's blending carries, fainter, into the next frame."""
         self._echoes: list[tuple[Template, int, float]] = []
         self.pinholes = log_uniform(rng, 5e-5, 6e-4) * (rng.random() < 0.35)

@@ -153,6 +153,15 @@ def test_the_ball_survives_in_every_frame_of_real_table_tennis(samples):
     assert not any(change.trace.any() for change in Restore()(frames, "cpu"))
 
 
+def test_the_struck_ball_of_real_table_tennis_survives_under_dirt(samples):
+    scan = media.open_scan(samples / "test" / "pingpong.mp4")
+    frames = [to_rgb(frame, scan.info.picture)[100:280, 280:520] for frame in scan.frames()][2:14]
+    result = restored(speckled(frames, 0))
+    for number, (x, y) in enumerate([(132, 84), (134, 66), (134, 62), (127, 60), (115, 64)], 3):
+        harm = np.abs(result[number] - frames[number])[y - 2 : y + 3, x - 2 : x + 3]
+        assert np.median(harm) < 0.02
+
+
 def test_a_title_that_is_one_held_picture_is_left_alone():
     title = cv2.putText(np.zeros((94, 126, 3), np.uint8), "i. ! ,;", (8, 50), 0, 1, (240,) * 3)
     assert not any(c.rgb.any() for c in Restore()([title / np.float32(255)] * 5, "cpu"))
