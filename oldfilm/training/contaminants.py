@@ -106,7 +106,7 @@ class Contaminants:
         self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
         self.scratches: list[Scratch | Crack] = [Scratch(rng, width, zoom) for _ in range(count)]
-        self.scratches += [Crack(rng, width, zoom) for _ in range(rng.poisson(0.002 * width))]
+        self.scratches += [Crack(rng, width, zoom) for _ in range(rng.poisson(0.003 * width))]
         self.echoing = rng.uniform(0.2, 0.7) * (rng.random() < 0.15)
         """The share of marks that a transfer's blending carries, fainter, into the next frame."""
         self._echoes: list[tuple[Template, int, float]] = []

@@ -12,13 +12,14 @@ from oldfilm.rtn import SHIPPED_WEIGHTS, weights
 from oldfilm.rtn.config import ABLATIONS
 from oldfilm.rtn.layers import imagenet_scaled
 from oldfilm.training import loop, tasks
-from oldfilm.training.contaminants import Contaminants
+from oldfilm.training.contaminants import Contaminants, Crack
 from oldfilm.training.defects import make_templates
 from oldfilm.training.discriminator import Discriminator
 from oldfilm.training.examples import Examples
 from oldfilm.training.footage import Footage
 from oldfilm.training.muon import Muon
 from oldfilm.training.perceptual import Perceptual
+from oldfilm.training.replay import replayed
 from reels import make_scan, psnr, read, shot
 
 SMALL = {"batch": 1, "frames": 3, "side": 32, "checks": 2, "workers": 0}
@@ -65,6 +66,28 @@ def test_dirt_lies_only_under_its_opacity(seed, templates):
     soiled, opacity = map(np.array, zip(*(dirt.soil(frame) for _ in range(20)), strict=True))
     assert opacity.any() and (soiled[opacity == 0] == 0.5).all()
     assert soiled.min() >= 0 and soiled.max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crack_keeps_to_its_band_and_changes_its_shape(seed):
+    crack, opacities = Crack(rng := np.random.default_rng(seed), 200, 1), np.zeros((2, 150, 200))
+    for opacity in opacities:
+        crack.draw(rng, np.full((150, 200, 3), 0.5, np.float32), opacity)
+    assert np.abs(np.nonzero(opacities)[2] - crack.x).max() < 5 * crack.sway + 8
+    assert np.corrcoef(opacities.reshape(2, -1))[0, 1] < 0.9
+
+
+def test_a_replay_draws_whole_examples_from_the_latest():
+    made = ([torch.arange(n, n + 2), -torch.arange(n, n + 2)] for n in range(0, 100, 2))
+    drawn = list(replayed(made, 10, torch.device("cpu")))
+    assert all(torch.equal(first, -second) and len(first) == 2 for first, second in drawn)
+    assert drawn[0][0].max() < 42 and drawn[-1][0].min() >= 90
+
+
+@pytest.mark.parametrize("mode", ["repair", "enhance"])
+def test_a_small_network_is_trained_and_scored_for_one_mode(footage, tmp_path, mode):
+    plan = oldfilm.Plan(footage, tmp_path, size="small", mode=mode, steps=2, replay=8, **SMALL)
+    assert [*weights.read_record(oldfilm.train(plan))["training"]["held_out_psnr"]] == [mode]
 
 
 def test_a_pinhole_is_drawn_without_a_pass_over_the_frame():
