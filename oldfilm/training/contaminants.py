@@ -72,13 +72,13 @@ class Crack:
         self.x, self.zoom = rng.uniform(0, width), zoom
         self.sway, self.pitch = log_uniform(rng, 1.5, 9) * zoom, log_uniform(rng, 6, 40) * zoom
         self.thickness, self.softness = log_uniform(rng, 0.6, 2.5), rng.uniform(0.4, 1.1) * zoom
-        self.strength, self.gaps = log_uniform(rng, 0.2, 1), rng.uniform(0.1, 0.6)
+        self.strength, self.gaps = log_uniform(rng, 0.25, 1), rng.uniform(0.1, 1.2)
         self.tone, self.rim = dirt_tone(rng, 0.3), rng.uniform(0, 0.7) * rng.integers(2)
 
     def draw(self, rng: Generator, frame: np.ndarray, opacity: np.ndarray) -> None:
         height, width = opacity.shape
         knots = int(height / self.pitch) + 3
-        walk = rng.normal((self.x, 0.8), (self.sway, self.gaps), (knots, 1, 2))
+        walk = rng.normal((self.x, 1 - 0.7 * self.gaps), (self.sway, self.gaps), (knots, 1, 2))
         x, depth = cv2.resize(walk, (1, height), interpolation=cv2.INTER_CUBIC)[:, 0].T
         points = np.column_stack([2 * x, 2 * np.arange(height)]).astype(np.int32)
         canvas = np.zeros((2 * height, 2 * width), np.uint8)
