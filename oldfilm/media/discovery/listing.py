@@ -42,7 +42,7 @@ from oldfilm.media.kinds import FORMATS, frame_format, refuse_raw
 
 UNREAD_FRAMES = {".bmp": "BMP", ".tga": "TGA"}
 RECIPES = ".yaml", ".yml"
-_SETTINGS = {*RECIPES, ".edl", ".otio", ".codebook"}
+_SETTINGS = *RECIPES, ".edl", ".otio", ".codebook", ".codebook.png"
 _NOT_CARRIED = (
     "is not carried, as it is no kind of sound or subtitles that oldfilm knows: keep it with the "
     "scan, or if it is sound, convert a copy to WAV."
@@ -124,7 +124,7 @@ def _with_sidecars(listing: Listing, recorded: Counter[str]) -> Listing:
             )
     sidecars = [path for path in found if path not in left_out]
     for path in sorted({*namesakes(name, around), *listing.left_out} - {picture, *found}):
-        if suffix_of(path) not in _SETTINGS and subject_of(path.name) is None:
+        if not path.name.lower().endswith(_SETTINGS) and subject_of(path.name) is None:
             left_out[path] = _NOT_CARRIED
     refuse_unfinished(sidecars)
     for path in sidecars:

@@ -129,6 +129,7 @@ def test_a_package_names_the_files_left_out_and_each_track_that_ends_early(frame
     for name in *left_out, "other.xml", "reel_2.mkv":
         (frames.parent / name).write_text("something")
     (frames.parent / "reel.done").touch()
+    (frames.parent / "reel.codebook.png").write_text("what a codebook is built with")
     package, _ = drive(order(frames, tmp_path, fps=1, mode="off"))
     *files, short = provenance(package).info.notes
     assert {note.split()[0] for note in files} == {os.path.split(name)[1] for name in left_out}
