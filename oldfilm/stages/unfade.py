@@ -70,8 +70,8 @@ class Unfade(Stage):
     undo = "Leave the colour of {}"
     notice = "The unfaded colour is an estimate of what the film once showed."
     idle_warning = (
-        "If it has faded, name a neutral point, or check that the codebook is of this film, and "
-        "that its pairs were given as GOOD FADED."
+        "If it has faded, name a neutral point, or give a codebook of this film whose pairs were "
+        "given as GOOD FADED."
     )
 
     codebook: FileOrAuto = setting(

@@ -256,6 +256,8 @@ def forecast(request: RunRequest) -> list[str]:
     for number, shot in enumerate(plan.shots):
         if number in undone or shot in redo:
             lines.append(f"treat shot {number} ({shot}), mode {recipe.at(shot.start)['mode']}")
-    lines += [f"apply {region}" for region in recipe.regions if region in changed]
+    lines += [
+        f"correct the result, with {region}" for region in recipe.regions if region in changed
+    ]
     lines += [f"take back {region}" for region in before.recipe.regions if region in changed]
     return [*lines, end]
