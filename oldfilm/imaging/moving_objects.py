@@ -29,7 +29,9 @@ _CONTRAST, _NARROWEST, _LONGEST, _FASTEST = 0.09, 3.5, 5, 9
 """Of luma; then pixels across; then the most widths that a blob is long, and moves in a frame."""
 _TURN = 2.2
 """In widths: the most that its step changes in a frame, other than along its line."""
-_BROAD = 14
+_SMALL, _FEW = 4.5, 3
+"""A lone blob is wider than so many pixels, and has at most so many others like it nearby."""
+_BROAD = 18
 """Dirt this many pixels across is seldom oval, so three such in a line are no chance."""
 _SUSPECTED = 0.3
 
@@ -120,29 +122,44 @@ def _flying(around: Mapping[int, np.ndarray], length: int) -> np.ndarray:
     return np.concatenate([np.empty(0, BLOB), *found])
 
 
+def _lone(blobs: np.ndarray) -> np.ndarray:
+    """Those that are no part of a spatter of dirt, or of a moving texture."""
+    apart = np.abs(blobs["place"] - blobs["place"][:, None]) > blobs["length"]
+    others = (_alike(blobs, blobs) & apart).sum(1)
+    return blobs[(others <= _FEW) & (blobs["width"] > _SMALL)]
+
+
 def in_flight(
     around: Mapping[int, np.ndarray], probability: np.ndarray, certain: float
 ) -> np.ndarray | None:
     """A soft mask over those of a frame's suspect blobs that are flying, if there are any.
 
     `around` has the blobs of each frame within `REACH`, by its distance from this one. Among much
-    dirt, three marks can line up by chance. So a track of three counts only if they are broad, or
-    if the other two are not suspected and this one is not `certain`.
+    dirt, marks line up by chance. So a track of three counts only if they are broad, or if the
+    other two are not suspected. What is `certain` to be dirt needs a longer track, of lone blobs.
     """
 
     def below(blobs: np.ndarray, suspicion: float) -> np.ndarray:
         return blobs[(blobs["defect_probability"] < suspicion) | (blobs["width"] > _BROAD)]
 
-    suspects = around[0][around[0]["defect_probability"] > 0.02]
+    def suspects(blobs: np.ndarray) -> np.ndarray:
+        return blobs[blobs["defect_probability"] > 0.02]
+
     unsuspected = {n: below(blobs, _SUSPECTED) for n, blobs in around.items()}
-    brief = _flying(unsuspected | {0: below(suspects, certain)}, 3)
-    if not len(flying := np.concatenate([brief, _flying({**around, 0: suspects}, REACH + 1)])):
+    likely = _flying(unsuspected | {0: suspects(below(around[0], certain))}, 3)
+    sure = suspects(_flying({n: _lone(blobs) for n, blobs in around.items()}, REACH + 1))
+    if not len(likely) + len(sure):
         return None
-    masks = np.zeros((2, *probability.shape), np.float32)
-    for blob in flying:
+    mask = np.zeros(probability.shape, np.float32)
+    _draw(mask, np.concatenate([likely, sure]))
+    mask[grown(probability > certain, 3)] = 0
+    sure = np.concatenate([sure, likely[likely["width"] > _BROAD]])
+    _draw(mask, sure[sure["defect_probability"] > _SUSPECTED])
+    return cv2.blur(mask, (3, 3))
+
+
+def _draw(mask: np.ndarray, blobs: np.ndarray) -> None:
+    for blob in blobs:
         place = float(blob["place"].real), float(blob["place"].imag)
         size = tuple(float(blob[side] + min(blob["width"], 10) + 4) for side in ("width", "length"))
-        mask = masks[int(blob["defect_probability"] > _SUSPECTED)]
         cv2.ellipse(mask, (place, size, float(blob["angle"])), 1, -1)
-    masks[0, grown(probability > certain, 3)] = 0  # That is dirt on a thing that is not suspected.
-    return cv2.blur(masks.max(0), (3, 3))

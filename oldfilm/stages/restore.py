@@ -24,7 +24,7 @@ _MOST_REPEATS = 3
 class Restore(Stage):
     """Removes defects and flicker. Its trace is 255 where a defect was found, and 0 elsewhere."""
 
-    version = 4
+    version = 5
     layer, trace = "restored", "defects"
     context = 48  # What deflickering averages over. The network needs only a few.
     uses_torch = trace_is_mask = True
