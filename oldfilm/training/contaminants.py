@@ -65,34 +65,6 @@ class Scratch:
         _blend(frame[:, start:stop], opacity[:, start:stop], alpha, self.tone)
 
 
-class Crack:
-    """A crack that runs along the film: in one band, but of a new shape in every frame."""
-
-    def __init__(self, rng: Generator, width: int, zoom: float) -> None:
-        self.x, self.zoom = rng.uniform(0, width), zoom
-        self.sway, self.pitch = log_uniform(rng, 1.5, 9) * zoom, log_uniform(rng, 6, 40) * zoom
-        self.thickness, self.softness = log_uniform(rng, 0.6, 2.5), rng.uniform(0.4, 1.1) * zoom
-        self.strength, self.gaps = log_uniform(rng, 0.25, 1), rng.uniform(0.1, 1.2)
-        self.tone, self.rim = dirt_tone(rng, 0.3), rng.uniform(0, 0.7) * rng.integers(2)
-
-    def draw(self, rng: Generator, frame: np.ndarray, opacity: np.ndarray) -> None:
-        height, width = opacity.shape
-        knots = int(height / self.pitch) + 3
-        walk = rng.normal((self.x, 1 - 0.7 * self.gaps), (self.sway, self.gaps), (knots, 1, 2))
-        x, depth = cv2.resize(walk, (1, height), interpolation=cv2.INTER_CUBIC)[:, 0].T
-        points = np.column_stack([2 * x, 2 * np.arange(height)]).astype(np.int32)
-        canvas = np.zeros((2 * height, 2 * width), np.uint8)
-        cv2.polylines(canvas, [points], False, 255, max(round(2 * self.thickness * self.zoom), 1))
-        line = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA) / np.float32(255)
-        alpha = cv2.GaussianBlur(line, (0, 0), self.softness)
-        alpha = np.minimum(1.5 * alpha, 1) * np.float32(self.strength * depth.clip(0, 1))[:, None]
-        if self.rim:  # Its raised lip catches the light.
-            _blend(
-                frame, opacity, self.rim * np.roll(alpha, round(2 * self.zoom), 1), 1 - self.tone
-            )
-        _blend(frame, opacity, alpha, self.tone)
-
-
 class Contaminants:
     """One clip's dirt and scratches. With `zoom` they are as a finer scan would show them."""
 
@@ -105,11 +77,7 @@ class Contaminants:
         self.softness = log_uniform(rng, 0.15, 1.3) * zoom
         self.faintest = rng.choice([0.15, 0.35, 0.6, 0.8])
         count = rng.poisson(rng.choice([0, 0.004, 0.012], p=[0.4, 0.45, 0.15]) * width)
-        self.scratches: list[Scratch | Crack] = [Scratch(rng, width, zoom) for _ in range(count)]
-        self.scratches += [Crack(rng, width, zoom) for _ in range(rng.poisson(0.003 * width))]
-        self.echoing = rng.uniform(0.2, 0.7) * (rng.random() < 0.15)
-        """The share of marks that a transfer's blending carries, fainter, into the next frame."""
-        self._echoes: list[tuple[Template, int, float]] = []
+        self.scratches = [Scratch(rng, width, zoom) for _ in range(count)]
         self.pinholes = log_uniform(rng, 5e-5, 6e-4) * (rng.random() < 0.35)
         self.area = height * width
 
@@ -117,12 +85,10 @@ class Contaminants:
         """The next frame with its dirt, and that dirt's opacity `(y, x)`."""
         rng, frame = self.rng, frame.copy()
         opacity = np.zeros(frame.shape[:2], np.float32)
-        chosen = rng.integers(len(self.templates), size=rng.poisson(self.per_pixel * self.area))
-        marks = [(self.templates[index], int(rng.integers(2**32)), 1.0) for index in chosen]
-        for template, seed, strength in marks + self._echoes:
-            self._stamp(template, np.random.default_rng(seed), strength, frame, opacity)
-        echoed = (mark for mark in marks if rng.random() < self.echoing)
-        self._echoes = [(template, seed, rng.uniform(0.2, 0.9)) for template, seed, _ in echoed]
+        for index in rng.integers(
+            len(self.templates), size=rng.poisson(self.per_pixel * self.area)
+        ):
+            self._stamp(self.templates[index], frame, opacity)
         for _ in range(rng.poisson(self.pinholes * self.area)):
             self._punch(frame, opacity)
         for scratch in self.scratches:
@@ -142,14 +108,8 @@ class Contaminants:
             cv2.rectangle(spot, (x, y, *(rng.integers(2 * radius, size=2) + 1).tolist()), 255, -1)
         _blend(frame[region], opacity[region], spot / np.float32(255), dirt_tone(rng, self.bright))
 
-    def _stamp(
-        self,
-        template: Template,
-        rng: Generator,
-        strength: float,
-        frame: np.ndarray,
-        opacity: np.ndarray,
-    ) -> None:
+    def _stamp(self, template: Template, frame: np.ndarray, opacity: np.ndarray) -> None:
+        rng = self.rng
         side = log_uniform(rng, template.smallest, template.largest) * self.zoom
         size = max(round(side), 1), max(round(side * rng.uniform(0.5, 1)), 1)
         filter_ = cv2.INTER_AREA if side < len(template.opacity) else cv2.INTER_LINEAR
@@ -164,7 +124,6 @@ class Contaminants:
         alpha = cv2.warpAffine(shape, turn, opacity[region].shape[::-1])
         alpha = cv2.GaussianBlur(alpha, (0, 0), self.softness * rng.uniform(0.7, 1.3))
         alpha = np.minimum(alpha * log_uniform(rng, 1, 2.5), 1) * rng.uniform(self.faintest, 1)
-        alpha *= strength
         tone = dirt_tone(rng, self.bright)
         if side > 12 and rng.random() < 0.12:  # Lifted emulsion gathers in a rim of the other tone.
             rim = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 4)) * rng.uniform(0.5, 2)

@@ -94,19 +94,6 @@ def _add_glow(rng: Generator, frames: list[np.ndarray]) -> None:
         frames[step], strength = lit.clip(0, 255).astype(np.uint8), strength * rng.uniform(0.3, 1)
 
 
-def add_passing_light(rng: Generator, frames: list[np.ndarray]) -> None:
-    """A patch of light or shade that sweeps over the scene. Unlike a stain, it comes and goes."""
-    side, length = len(frames[0]), len(frames)
-    size, softness = log_uniform(rng, 0.2, 1.1), log_uniform(rng, 0.01, 0.08) * side
-    shape = cv2.GaussianBlur((blot(rng, side) > 0).astype(np.float32), (0, 0), softness / size)
-    gain = log_uniform(rng, 0.15, 1) * rng.choice([-1, 1])
-    peak, lasts = rng.uniform(-1, length), log_uniform(rng, 1.5, 8)
-    for step, place in enumerate(_path(rng, length, side, log_uniform(rng, 0.02, 0.15) * side)):
-        pose = np.column_stack([np.eye(2) * size, place - size * side / 2])
-        light = cv2.warpAffine(shape, pose, (side, side)) * np.exp(-(((step - peak) / lasts) ** 2))
-        frames[step] = cv2.convertScaleAbs(frames[step] * np.exp(gain * light)[..., None])
-
-
 def add_joinery(rng: Generator, frames: list[np.ndarray]) -> None:
     """The upright lines of doors and panels. Unlike a scratch, each is the same in every frame."""
     side = len(frames[0])

@@ -13,7 +13,7 @@ from oldfilm.imaging.motion import neighbours
 from oldfilm.rtn import scratch_cues
 from oldfilm.rtn.blotch_cues import blotch_cues
 from oldfilm.training.contaminants import Contaminants
-from oldfilm.training.decoys import add_ball, add_joinery, add_passing_light
+from oldfilm.training.decoys import add_ball, add_joinery
 from oldfilm.training.defects import Template, log_uniform
 from oldfilm.training.degradation import Grain, jpeg
 from oldfilm.training.examples import neighbour_flows, scanner
@@ -79,8 +79,6 @@ def _busy_shot(footage: Footage, rng: Generator, length: int) -> list[np.ndarray
     frames = [cv2.convertScaleAbs(frame.clip(0), alpha=255) for frame in frames]
     for _ in range(rng.poisson(0.6)):
         add_ball(rng, frames, largest=8)
-    if rng.random() < 0.25:
-        add_passing_light(rng, frames)
     return [frame / np.float32(255) for frame in frames]
 
 

@@ -120,20 +120,13 @@ def scanner(rng: Generator, coloured: bool) -> Callable[[np.ndarray], np.ndarray
     return lambda frame: cv2.LUT(cv2.convertScaleAbs(cv2.transform(frame, grade), alpha=255), table)
 
 
-def _sharpened(frame: np.ndarray, amount: float, radius: float) -> np.ndarray:
-    return (frame + np.float32(amount) * (frame - cv2.GaussianBlur(frame, (0, 0), radius))).clip(
-        0, 1
-    )
-
-
 def _repair_pairs(rng: Generator, clean: list, soil: Soil, coloured: bool) -> list[Triple]:
     """Only the dirt differs: softness, grain, leftover flicker and compression are all truth."""
     grain = Grain(rng, coloured)
     softness = rng.uniform(0.4, 1.8) if rng.random() < 0.3 else 0
     quality = rng.uniform(45, 95) if rng.random() < 0.3 else 0
     flicker = log_uniform(rng, 0.003, 0.05) * (rng.random() < 0.5)
-    halo = rng.uniform(0.3, 1.2) * (rng.random() < 0.3), rng.uniform(0.8, 2)
-    printed_in, triples = rng.random() < 0.3, []
+    triples = []
     for frame in clean:
         if softness:
             frame = cv2.GaussianBlur(frame, (0, 0), softness)
@@ -143,12 +136,7 @@ def _repair_pairs(rng: Generator, clean: list, soil: Soil, coloured: bool) -> li
                 frame * cv2.resize(gains, frame.shape[:2], interpolation=cv2.INTER_CUBIC)[..., None]
             )
         truth = grain.expose(frame)
-        damaged, opacity = soil(frame if printed_in else truth)
-        if printed_in:  # Dirt from the negative lies under the print's own grain.
-            damaged = np.where(opacity[..., None] > 0, (damaged + truth - frame).clip(0, 1), truth)
-        if halo[0]:  # A transfer sharpens dirt with the picture, and the halo is damage too.
-            damaged, truth = (_sharpened(each, *halo) for each in (damaged, truth))
-            opacity = np.maximum(opacity, cv2.GaussianBlur(opacity, (0, 0), halo[1]))
+        damaged, opacity = soil(truth)
         if quality:
             damaged = jpeg(damaged, quality)
             near = cv2.dilate(opacity, np.ones((3, 3))) > 0.01

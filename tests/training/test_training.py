@@ -12,7 +12,7 @@ from oldfilm.rtn import SHIPPED_WEIGHTS, weights
 from oldfilm.rtn.config import ABLATIONS
 from oldfilm.rtn.layers import imagenet_scaled
 from oldfilm.training import loop, tasks
-from oldfilm.training.contaminants import Contaminants, Crack
+from oldfilm.training.contaminants import Contaminants
 from oldfilm.training.defects import make_templates
 from oldfilm.training.discriminator import Discriminator
 from oldfilm.training.examples import Examples
@@ -66,15 +66,6 @@ def test_dirt_lies_only_under_its_opacity(seed, templates):
     soiled, opacity = map(np.array, zip(*(dirt.soil(frame) for _ in range(20)), strict=True))
     assert opacity.any() and (soiled[opacity == 0] == 0.5).all()
     assert soiled.min() >= 0 and soiled.max() <= 1
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_crack_keeps_to_its_band_and_changes_its_shape(seed):
-    crack, opacities = Crack(rng := np.random.default_rng(seed), 200, 1), np.zeros((2, 150, 200))
-    for opacity in opacities:
-        crack.draw(rng, np.full((150, 200, 3), 0.5, np.float32), opacity)
-    assert np.abs(np.nonzero(opacities)[2] - crack.x).max() < 5 * crack.sway + 8
-    assert np.corrcoef(opacities.reshape(2, -1))[0, 1] < 0.9
 
 
 def test_a_replay_draws_whole_examples_from_the_latest():
