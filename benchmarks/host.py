@@ -11,10 +11,11 @@ from benchmarks import film, table
 from oldfilm.api.direct import temporary_reel
 from oldfilm.compute.threads import Threads
 from oldfilm.media import open_scan
+from oldfilm.pipeline.intake.source import stamp
 from oldfilm.pipeline.pending import open_jobs
 from oldfilm.pipeline.steps import ingest
 from oldfilm.reel.plan import ReelPlan
-from oldfilm.schemas.manifest import Manifest
+from oldfilm.schemas.manifest import Manifest, Source
 from oldfilm.schemas.recipe import Recipe
 from oldfilm.store.layer import Layer
 from oldfilm.tuning import tune_process
@@ -27,9 +28,10 @@ def run(folder: Path, seed: int) -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     scan = film.save_dpx(folder / "scan", film.worn(seed, [_FRAMES]), film.TWO_K)
-    recipe, info = Recipe(picture="whole"), open_scan(scan).info
-    manifest = Manifest(scan=scan, destination=folder, recipe=recipe, info=info)
+    recipe, opened = Recipe(picture="whole"), open_scan(scan)
+    manifest = Manifest(scan=scan, destination=folder, recipe=recipe, info=opened.info)
     with temporary_reel(folder / "work", manifest) as reel:
+        reel.put(Source(files=(), sidecars=(), stamp=stamp(opened)))
         ingest(reel, Threads())
         plan = ReelPlan.of(reel)
         [job] = open_jobs(plan, step := plan.steps[0])
